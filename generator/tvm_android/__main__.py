@@ -1,0 +1,3 @@
+from tvm_android.cli import main
+
+main()

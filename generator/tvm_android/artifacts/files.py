@@ -1,0 +1,127 @@
+"""Opens files, folders and archives, and tells what each file is by its content."""
+
+import gzip
+import io
+import tarfile
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path, PurePosixPath
+
+from tvm_android.elf import reader as elf
+from tvm_android.errors import InputError
+
+PARAMS_MAGIC = (0xF7E58D4F05049CB7).to_bytes(8, "little")
+
+MAX_UNPACKED_BYTES = 4 << 30
+MAX_MEMBERS = 10_000
+MAX_NESTING = 3
+
+
+class Content(Enum):
+    ELF = auto()
+    MACH_O = auto()
+    WINDOWS = auto()
+    ARCHIVE = auto()
+    PARAMS = auto()
+    JSON = auto()
+    ONNX = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    """For messages."""
+    data: bytes = field(repr=False)
+
+    @property
+    def content(self) -> Content:
+        head = self.data[:512]
+        if head.startswith(elf.MAGIC):
+            return Content.ELF
+        if head.startswith((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")):
+            return Content.MACH_O
+        if head.startswith((b"MZ", b"\x64\x86")):
+            return Content.WINDOWS
+        if head.startswith(b"\x1f\x8b") or head[257:262] == b"ustar":
+            return Content.ARCHIVE
+        if head.startswith(PARAMS_MAGIC):
+            return Content.PARAMS
+        if head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b'"')):
+            return Content.JSON
+        # A ModelProto starts with its IR version, then usually a producer or a graph.
+        if len(head) > 2 and head[0] == 0x08 and 0 < head[1] < 32 and head[2] in b"\x12\x1a\x22\x28\x32\x3a\x42":
+            return Content.ONNX
+        return Content.OTHER
+
+
+def read_file(path: Path) -> File:
+    """Refuses what stands in for a file after a failed download."""
+    try:
+        data = path.read_bytes()
+    except FileNotFoundError:
+        raise InputError(f"There is no file {path}.", "Check the path.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    head = data[:256].lstrip().lower()
+    if not data:
+        raise InputError(f"{path} is empty.", "Copy or export it again.")
+    if head.startswith(b"version https://git-lfs"):
+        raise InputError(f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`.")
+    if head.startswith((b"<!doctype html", b"<html")):
+        raise InputError(f"{path} is a web page, probably from a failed download.", "Download the raw file.")
+    return File(str(path), data)
+
+
+def sniff(path: Path) -> Content:
+    with path.open("rb") as file:
+        return File(path.name, file.read(512)).content
+
+
+def folder_files(folder: Path) -> list[Path]:
+    """The files in a folder that could be part of a model. A source beside its builds is not."""
+    paths = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
+    contents = {path: sniff(path) for path in paths}
+    built = {Content.ELF, Content.ARCHIVE} & set(contents.values())
+    ignored = {Content.OTHER, *([Content.ONNX] if built else [])}
+    return [path for path in paths if contents[path] not in ignored or path.suffix in (".so", ".tar", ".params")]
+
+
+def unpack(archive: File) -> list[File]:
+    """An archive's files, with those of archives inside it. Nothing is written to disk."""
+    members, total = [], 0
+    for member in _members(archive, 1):
+        members.append(member)
+        total += len(member.data)
+        if len(members) > MAX_MEMBERS or total > MAX_UNPACKED_BYTES:
+            raise _too_large(archive)
+    return members
+
+
+def _too_large(archive: File) -> InputError:
+    return InputError(
+        f"{archive.name} is beyond the limits on an archive: {MAX_UNPACKED_BYTES >> 30} GB, "
+        f"{MAX_MEMBERS} files and {MAX_NESTING} levels of nesting.",
+        "Give the file that export_library wrote.",
+    )
+
+
+def _members(archive: File, depth: int) -> Iterator[File]:
+    try:
+        with tarfile.open(fileobj=io.BytesIO(archive.data)) as tar:
+            for count, info in enumerate(tar):
+                if depth > MAX_NESTING or count >= MAX_MEMBERS or info.size > MAX_UNPACKED_BYTES:
+                    raise _too_large(archive)
+                stream = tar.extractfile(info) if info.isfile() else None
+                # macOS adds a "._" file of attributes beside each member.
+                if stream is None or PurePosixPath(info.name).name.startswith("._"):
+                    continue
+                member = File(f"{archive.name}/{info.name}", stream.read())
+                yield from _members(member, depth + 1) if member.content is Content.ARCHIVE else [member]
+            # A gzip checksum is tested only at the end of the stream.
+            if isinstance(tar.fileobj, gzip.GzipFile):
+                tar.fileobj.read(1 << 20)
+    except (tarfile.TarError, EOFError, OSError, zlib.error) as error:
+        raise InputError(f"{archive.name} is a damaged or truncated archive.", "Copy or export it again.") from error

@@ -1,0 +1,1 @@
+"""Checks finished packages against Android's rules."""

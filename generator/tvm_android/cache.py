@@ -1,0 +1,52 @@
+"""A cache of folders, keyed by content. An entry appears whole or not at all."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+
+def cache_root() -> Path:
+    chosen = os.environ.get("TVM_ANDROID_CACHE")
+    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("tvm-android")
+
+
+def digest(*parts: str | bytes | memoryview) -> str:
+    total = hashlib.sha256()
+    for part in parts:
+        data = part.encode() if isinstance(part, str) else part
+        total.update(len(data).to_bytes(8, "little"))
+        total.update(data)
+    return total.hexdigest()
+
+
+def folder_digest(folder: Path, pattern: str = "*") -> str:
+    files = sorted(path for path in folder.rglob(pattern) if path.is_file())
+    return digest(*(digest(path.relative_to(folder).as_posix(), path.read_bytes()) for path in files))
+
+
+def entry(kind: str, key: str) -> Path:
+    return cache_root() / kind / key[:32]
+
+
+def cached(kind: str, key: str, make: Callable[[Path], object]) -> Path:
+    """Returns the entry's folder, calling `make` on an empty one first if there is none."""
+    folder = entry(kind, key)
+    if folder.is_dir():
+        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder.with_suffix(".lock")):
+        if not folder.is_dir():
+            draft = folder.with_suffix(".draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            draft.mkdir()
+            try:
+                make(draft)
+                draft.rename(folder)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+    return folder

@@ -1,0 +1,64 @@
+"""Results as text for people."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from tvm_android.tensors import TensorType
+
+Report = dict[str, Any]
+
+
+def _tensor(port: Report) -> str:
+    shape = None if port["shape"] is None else tuple(port["shape"])
+    open_ended = port["dtype"] is None or shape is None or None in shape
+    return f"{port['name']}: {TensorType(port['dtype'], shape)}{'  (? is known only at run time)' if open_ended else ''}"
+
+
+def inspection(report: Report) -> Iterator[str]:
+    if report["kind"] == "project":
+        yield f"{report['class']} for {', '.join(report['abis'])}\n\n{report['drawing']}"
+        return
+    for build in (report, *report["other_builds"]):
+        yield build["path"]
+        facts = {
+            "kind": build["kind"] + (f", {build['form']}" if "form" in build else ""),
+            "architecture": build["architecture"],
+            "system": None if build["system"] == "any" else build["system"],
+            "device": build.get("device"),
+            "CPU features": ", ".join(build.get("cpu_features", ())),
+            "weights": f"{build['weight_bytes']:,} bytes" if "weight_bytes" in build else None,
+            "problem": (build["problem"] or "").replace("\n", " "),
+        }
+        yield from (f"  {name:13} {value}" for name, value in facts.items() if value)
+        for function in build["functions"]:
+            yield f"  function {function['name']}"
+            yield from (f"    in   {_tensor(port)}" for port in function["inputs"])
+            yield from (f"    out  {_tensor(port)}" for port in function["outputs"])
+            if function["problem"]:
+                yield f"    Not usable as it is: {function['problem']}."
+
+
+def audit(report: Report) -> Iterator[str]:
+    yield from (f"{path}  {size:,} bytes" for path, size in report["libraries"].items())
+    yield from (f"{finding['severity']}: {finding['where']} {finding['problem']}" for finding in report["findings"])
+    yield f"{report['path']} {'passed' if report['ok'] else 'failed'}"
+
+
+def diagnosis(report: Report) -> Iterator[str]:
+    for check in report["checks"]:
+        yield f"{'found' if check['found'] else 'missing':8}{check['name']:16}{check['detail']}"
+
+
+def timings(report: Report) -> Iterator[str]:
+    rows = {**report["stages"], "whole run": report}
+    width = max(map(len, rows))
+    yield f"{'':{width}}  {'median ms':>10}  {'p95 ms':>10}  {'runs':>6}"
+    yield from (f"{name:{width}}  {row['median_ms']:10.3f}  {row['p95_ms']:10.3f}  {row['runs']:6}" for name, row in rows.items())
+    sizes = "".join(f", {name} = {size}" for name, size in report["sizes"].items())
+    yield f"Loaded in {report['load_ms']:.1f} ms{sizes}. These are this machine's times, not a phone's."
+
+
+def demonstration(report: Report) -> Iterator[str]:
+    yield "Which way do the stripes in picture.npy run? The generated class says:"
+    yield from (f"  {name:11}{share:6.1%}" for name, share in report["probs"].items())
+    yield f"That is within {report['error']:.0e} of NumPy.\nProject: {report['folder']}\nAAR: {report['aar']}"

@@ -1,0 +1,108 @@
+"""`new` and `build`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock
+
+from tvm_android.audit.aar import audit_aar
+from tvm_android.errors import CheckError, InputError
+from tvm_android.native.linking import NativeJob, build_libraries
+from tvm_android.native.repair import plan_repairs
+from tvm_android.progress import say
+from tvm_android.project.config import read_config
+from tvm_android.project.creation import copy_inputs, draft_config, group_artifacts, require_vacant, staged
+from tvm_android.project.loading import Project, load_project
+from tvm_android.project.ownership import RECORD, Content, refresh, replace_file
+from tvm_android.project.rendering import project_files
+from tvm_android.targets import parse_abi, parse_cpu_features
+from tvm_android.tools.gradle import run_gradle, wrapper_files
+
+
+@dataclass(frozen=True)
+class Built:
+    folder: Path
+    java_class: str
+    aar: Path | None
+
+
+def new(
+    artifacts: Sequence[str | Path] = (),
+    *,
+    out: str | Path,
+    config: str | Path | None = None,
+    name: str | None = None,
+    package: str | None = None,
+    abis: Sequence[str] = (),
+    opencl: bool | None = None,
+    cpu_features: Sequence[str] = (),
+    min_sdk: int | None = None,
+    build: bool = False,
+) -> Built:
+    """Writes a project for `[NAME=]ARTIFACT`s chained in order, or for a project file."""
+    out = Path(out).expanduser()
+    require_vacant(out)
+    options = {
+        "name": name,
+        "package": package,
+        "abis": [parse_abi(abi).name for abi in abis] or None,
+        "min_sdk": min_sdk,
+        "opencl": opencl,
+        "cpu_features": list(parse_cpu_features(cpu_features)) or None,
+    }
+    given = {key: value for key, value in options.items() if value is not None}
+    if config is not None and (artifacts or given):
+        raise InputError("--config takes the models and options from that file.", "Put the others there too.")
+    if config is not None:
+        project = load_project(read_config(Path(config).expanduser()))
+    elif artifacts:
+        project = load_project(*draft_config(group_artifacts(artifacts), given))
+    else:
+        raise InputError("No model was given.", "Name a compiled model, or use --config.")
+    jobs = [project.native_job(target) for target in project.targets]
+    with staged(out) as folder:
+        project = load_project(copy_inputs(project, folder), project.models)
+        _generate(project, jobs)
+        aar = _package(project) if build else None
+    return _built(project, out, aar and out / aar.relative_to(folder))
+
+
+def build(folder: str | Path = ".") -> Built:
+    """Brings a project up to date with its file, and builds and audits its AAR."""
+    project = load_project(read_config(Path(folder).expanduser()))
+    jobs = [project.native_job(target) for target in project.targets]
+    with FileLock((project.config.folder / RECORD).with_name("lock")):
+        _generate(project, jobs)
+        return _built(project, project.config.folder, _package(project))
+
+
+def _built(project: Project, folder: Path, aar: Path | None) -> Built:
+    return Built(folder, f"{project.sdk.package}.{project.sdk.name}", aar)
+
+
+def _generate(project: Project, jobs: Sequence[NativeJob]) -> None:
+    files: dict[str, Content] = {**project_files(project), **wrapper_files()}
+    for job in jobs:
+        target = job.toolchain.target
+        for model in job.builds:
+            if model.library is not None and (notes := plan_repairs(model, target, job.api).notes):
+                say(f"In our copy of {model.source}: {', '.join(notes)}.")
+        files.update({f"sdk/src/main/jniLibs/{target.name}/{library.name}": library for library in build_libraries(job)})
+    refresh(project.config.folder, files)
+    (project.config.folder / "gradlew").chmod(0o755)
+
+
+def _package(project: Project) -> Path:
+    """Only an AAR that passes its audit reaches dist/."""
+    folder = project.config.folder
+    say("Running Gradle")
+    run_gradle(folder, ":sdk:aar")
+    made = folder / "sdk/build/outputs/aar" / project.aar_name
+    audit = audit_aar(made)
+    if not audit.ok:
+        raise CheckError("\n  ".join(["The AAR failed its audit:", *map(str, audit.findings)]))
+    for finding in audit.findings:
+        say(f"warning: {finding}")
+    replace_file(folder / "dist" / made.name, made)
+    return folder / "dist" / made.name

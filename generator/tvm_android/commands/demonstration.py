@@ -1,0 +1,82 @@
+"""`demo`: everything from a model to an AAR, on a tiny network that finds the direction of stripes."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from tvm_android.commands.building import new
+from tvm_android.commands.running import run
+from tvm_android.errors import CheckError
+from tvm_android.execution.exchange import Array
+from tvm_android.progress import say
+from tvm_android.project.creation import require_vacant
+
+_DIRECTIONS = {"horizontal": (0, 1), "vertical": (1, 0), "rising": (-1, 1), "falling": (1, 1)}
+_SIDE = 32
+
+
+def _filters() -> Array:
+    """Each subtracts from a pixel its neighbour along one direction."""
+    filters = np.zeros((len(_DIRECTIONS), 1, 3, 3), np.float32)
+    for number, (down, across) in enumerate(_DIRECTIONS.values()):
+        filters[number, 0, 1, 1], filters[number, 0, 1 + down, 1 + across] = 1, -1
+    return filters
+
+
+def _model() -> onnx.ModelProto:
+    """The less a picture changes along a direction, the likelier that direction is."""
+    nodes = [
+        helper.make_node("Conv", ["picture", "filters"], ["change"]),
+        helper.make_node("Abs", ["change"], ["amount"]),
+        helper.make_node("GlobalAveragePool", ["amount"], ["mean"]),
+        helper.make_node("Flatten", ["mean"], ["flat"]),
+        helper.make_node("Mul", ["flat", "sharpness"], ["scores"]),
+        helper.make_node("Softmax", ["scores"], ["probs"]),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "stripes",
+        [helper.make_tensor_value_info("picture", onnx.TensorProto.FLOAT, [1, 1, _SIDE, _SIDE])],
+        [helper.make_tensor_value_info("probs", onnx.TensorProto.FLOAT, [1, len(_DIRECTIONS)])],
+        [numpy_helper.from_array(_filters(), "filters"), numpy_helper.from_array(np.array(-8, np.float32), "sharpness")],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
+
+
+def _expected(picture: Array) -> Array:
+    windows = np.lib.stride_tricks.sliding_window_view(picture[0, 0], (3, 3))
+    scores = np.exp(-8 * np.abs(np.einsum("yxij,fij->fyx", windows, _filters()[:, 0])).mean((1, 2)))
+    return np.asarray(scores / scores.sum())
+
+
+def _compile(folder: Path) -> list[str]:
+    import json
+
+    import tvm
+    from tvm.relax.frontend.onnx import from_onnx
+
+    from tvm_android.targets import ARM64, DESKTOP
+
+    for target in (ARM64, DESKTOP):
+        tvm.compile(from_onnx(_model()), tvm.target.Target(json.loads(target.tvm_target))).export_library(str(folder / f"{target.name}.tar"))
+    return [f"stripes={path}" for path in sorted(folder.iterdir())]
+
+
+def demo(out: str | Path = "tvm-android-demo") -> dict[str, Any]:
+    """Builds the demo's project and AAR, and runs it through Java on a picture of rising stripes."""
+    require_vacant(Path(out).expanduser())
+    say("Compiling the demo model")
+    with tempfile.TemporaryDirectory() as scratch:
+        built = new(_compile(Path(scratch)), out=out, build=True)
+    rows, columns = np.indices((_SIDE, _SIDE))
+    picture = np.sin((rows + columns) * 0.7).astype(np.float32)[None, None]
+    np.save(built.folder / "picture.npy", picture)
+    (probs,) = run(built.folder, {"picture": picture}).values()
+    error = float(np.abs(probs[0] - _expected(picture)).max())
+    if not error < 1e-5:
+        raise CheckError(f"The demo's result differs from NumPy's by {error}.")
+    return {"folder": str(built.folder), "aar": str(built.aar), "probs": dict(zip(_DIRECTIONS, probs[0].tolist(), strict=True)), "error": error}

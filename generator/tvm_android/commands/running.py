@@ -1,0 +1,75 @@
+"""`run` and `bench`."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from tvm_android.errors import InputError
+from tvm_android.execution.android import run_under_android
+from tvm_android.execution.arrays import Given, fit_inputs, save_arrays
+from tvm_android.execution.desktop import run_in_java
+from tvm_android.execution.exchange import Array
+from tvm_android.project.config import read_config
+from tvm_android.project.loading import load_project
+from tvm_android.targets import parse_abi
+
+MAX_THREADS = 256
+
+
+def run(
+    folder: str | Path,
+    inputs: Mapping[str, Given],
+    *,
+    output: str | Path | None = None,
+    device: str = "auto",
+    threads: int = 0,
+    system_root: str | Path | None = None,
+    abi: str | None = None,
+) -> dict[str, Array]:
+    """Runs a project once on arrays or .npy files. The outputs of skipped stages are absent."""
+    if device not in ("auto", "cpu"):
+        raise InputError(f"This version cannot run on the device '{device}'.", "Use cpu.")
+    if abi is not None and system_root is None:
+        raise InputError("--abi chooses the library for --system-root.", "Give both, or neither.")
+    _check_threads(threads)
+    project = load_project(read_config(Path(folder).expanduser()))
+    arrays, sizes = fit_inputs([item.port for item in project.pipeline.inputs], inputs)
+    if system_root is None:
+        results, _ = run_in_java(project, arrays, sizes, threads=threads)
+    else:
+        target = parse_abi(abi) if abi else project.targets[0]
+        results = run_under_android(project, arrays, Path(system_root).expanduser(), target, threads)
+    named = {item.port.name: array for item, array in zip(project.pipeline.outputs, results, strict=True) if array is not None}
+    if output is not None:
+        save_arrays(Path(output).expanduser(), named)
+    return named
+
+
+def bench(folder: str | Path, inputs: Mapping[str, Given] | None = None, *, threads: int = 0, runs: int = 50) -> dict[str, Any]:
+    """Times a project on this machine, making up any inputs that are not given."""
+    if runs < 1:
+        raise InputError(f"Cannot time {runs} runs.", "Ask for at least 1.")
+    _check_threads(threads)
+    project = load_project(read_config(Path(folder).expanduser()))
+    arrays, sizes = fit_inputs([item.port for item in project.pipeline.inputs], inputs or {}, make_up=True)
+    _, report = run_in_java(project, arrays, sizes, threads=threads, runs=runs)
+    stages = {stage.name: [run[number + 1] for run in report["runs"] if run[number + 1] >= 0] for number, stage in enumerate(project.pipeline.stages)}
+    return {
+        **_summary([run[0] for run in report["runs"]]),
+        "load_ms": report["load"] / 1e6,
+        "threads": threads,
+        "sizes": sizes,
+        "stages": {name: _summary(times) for name, times in stages.items() if times},
+    }
+
+
+def _check_threads(threads: int) -> None:
+    if not 0 <= threads <= MAX_THREADS:
+        raise InputError(f"Cannot use {threads} threads.", f"Give 1 to {MAX_THREADS}, or 0 for one on each big core.")
+
+
+def _summary(nanoseconds: Sequence[int]) -> dict[str, float]:
+    fastest, median, slow = (float(value) / 1e6 for value in np.percentile(nanoseconds, (0, 50, 95)))
+    return {"median_ms": median, "p95_ms": slow, "min_ms": fastest, "runs": len(nanoseconds)}

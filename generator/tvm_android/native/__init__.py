@@ -1,0 +1,1 @@
+"""The native libraries: toolchains, the runtime, the plan and linking."""

@@ -1,0 +1,115 @@
+"""Which sources make up the runtime, and which parts of it a model needs."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+
+from tvm_android.cache import digest, folder_digest
+from tvm_android.native.support import support_headers, support_units
+from tvm_android.native.toolchain import Toolchain, system_includes
+from tvm_android.native.units import Unit, build_units, including, source_unit
+from tvm_android.resources import NATIVE, wheel
+from tvm_android.tools.jdk import require_jdk
+
+_FFI = (
+    "backtrace container dtype error function object tensor init_once custom_allocator extra/module "
+    "extra/library_module extra/library_module_dynamic_lib extra/library_module_system_lib "
+    "extra/env_context extra/env_c_api extra/json_parser extra/json_writer"
+)
+# module.cc is what gives kernels their workspace and threads. Without it, everything still links.
+_TVM = (
+    "module cpu_device_api device_api file_utils tensor workspace_pool memory/memory_manager "
+    "vm/vm vm/builtin vm/executable vm/bytecode"
+)
+_OPTIONAL = {
+    "sort": "extra/contrib/sort/sort",
+    "random": "extra/contrib/random/random",
+    "sampling": "vm/lm_support",
+    "kv_cache": "vm/kv_state vm/paged_kv_cache vm/rnn_state vm/attn_backend",
+}
+
+
+def _tvm_sources(names: str) -> list[Path]:
+    return [wheel("tvm") / f"src/runtime/{name}.cc" for name in names.split()]
+
+
+def _ffi_sources() -> list[Path]:
+    return [wheel("tvm_ffi") / f"src/ffi/{name}.cc" for name in _FFI.split()]
+
+
+def _registered(sources: Iterable[Path]) -> frozenset[str]:
+    text = "".join(source.read_text(encoding="utf-8") for source in sources)
+    return frozenset(re.findall(r'\.def(?:_packed|_method)?\(\s*"([\w.]+)"', text))
+
+
+@cache
+def providers() -> dict[str, str | None]:
+    """Each global function that we can offer, with the optional part that has it."""
+    optional = {name: part for part, names in _OPTIONAL.items() for name in _registered(_tvm_sources(names))}
+    return {**optional, **dict.fromkeys(_registered([*_ffi_sources(), *_tvm_sources(_TVM)]))}
+
+
+@cache
+def c_api() -> frozenset[str]:
+    """The C functions that kernels may import from the runtime."""
+    ffi = wheel("tvm_ffi") / "include/tvm/ffi"
+    headers = (ffi / "c_api.h", ffi / "extra/c_env_api.h", wheel("tvm") / "include/tvm/runtime/c_backend_api.h")
+    text = "".join(header.read_text(encoding="utf-8") for header in headers)
+    return frozenset(re.findall(r"^TVM_\w*DLL\b[^;(]*?\b(TVM\w+)\(", text, re.M))
+
+
+def header_flags() -> list[str]:
+    ffi = wheel("tvm_ffi")
+    return system_includes(ffi / "include", ffi / "3rdparty/dlpack/include", wheel("tvm") / "include")
+
+
+def own_flags() -> list[str]:
+    """For our own sources. Warnings are errors only in this project's CI."""
+    strict = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"] if os.environ.get("TVM_ANDROID_STRICT") else ["-w"]
+    return [*strict, "-fvisibility=hidden", *header_flags()]
+
+
+def _tvm_flags(cpu_features: Sequence[str]) -> list[str]:
+    # TVM includes the missing headers by relative paths, which resolve from these depths.
+    missing = NATIVE / "missing"
+    support = missing / "tvm/include/tvm/support"
+    return [
+        "-std=c++17",
+        "-fvisibility-inlines-hidden",
+        "-DTVM_FFI_USE_LIBBACKTRACE=0",
+        "-DTVM_FFI_BACKTRACE_ON_SEGFAULT=0",  # That handler takes the signals that the JVM relies on.
+        "-DTVM_LOG_CUSTOMIZE=1",
+        *([f"-march={'+'.join(['armv8-a', *cpu_features])}"] if cpu_features else []),
+        *system_includes(missing / "tvm/include", support, support / "cuda", missing / "3rdparty/compiler-rt", wheel("tvm_ffi") / "src"),
+    ]
+
+
+def runtime_objects(toolchain: Toolchain, cpu_features: Sequence[str], needs: Iterable[str]) -> list[Path]:
+    """Objects, never an archive: their functions register themselves from static constructors."""
+    flags = _tvm_flags(cpu_features)
+    headers = digest(support_headers(), folder_digest(NATIVE / "missing"))
+
+    def theirs(name: str, sources: list[Path], cost: float) -> Unit:
+        options = ["-Os", "-w", "-fvisibility=hidden", *flags, *header_flags()]
+        return source_unit(toolchain, f"{name}.cc", including(*sources), options, headers=headers, cost=cost)
+
+    def ours(name: str, folder: str, pattern: str, options: list[str], cost: float) -> Unit:
+        sources = sorted((NATIVE / folder).glob(pattern))
+        known = digest(headers, folder_digest(NATIVE / "runtime", "*.h"), folder_digest(NATIVE / folder))
+        return source_unit(toolchain, name, including(*sources), [*options, *own_flags()], headers=known, cost=cost)
+
+    jni = [] if toolchain.ndk else [f"-I{NATIVE}/jni/include", f"-idirafter{require_jdk().jni_header.parent}"]
+    parts = sorted({part for name in needs if (part := providers().get(name))})
+    units = [
+        *support_units(toolchain),
+        theirs("ffi", _ffi_sources(), 30),
+        theirs("tvm", _tvm_sources(_TVM), 30),
+        *(theirs(part, _tvm_sources(_OPTIONAL[part]), 10) for part in parts),
+        ours("pipeline.cc", "runtime", "*.cc", ["-O2", *flags], 12),
+        ours("jni.cc", "jni", "*.cc", ["-Os", *flags, *jni], 2),
+        ours("start.c", "runtime", "*.c", ["-Os"], 0.2),
+        ours("onload.c", "jni", "*.c", ["-Os", *jni], 0.2),
+    ]
+    return build_units(toolchain, units)

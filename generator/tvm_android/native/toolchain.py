@@ -1,0 +1,93 @@
+"""Compilers and linkers: the bundled one in the ziglang wheel, or the user's NDK."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tvm_android.errors import ToolError
+from tvm_android.resources import NATIVE, wheel, wheel_versions
+from tvm_android.targets import Target
+from tvm_android.tools import process
+
+Arguments = Sequence[str | Path]
+
+
+def zig() -> Path:
+    return wheel("ziglang") / "zig"
+
+
+def zig_lib() -> Path:
+    return wheel("ziglang") / "lib"
+
+
+def system_includes(*folders: Path) -> list[str]:
+    return [f"-isystem{folder}" for folder in folders]
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    target: Target
+    ndk: Path | None = None
+    """The NDK's LLVM folder."""
+
+    @property
+    def identity(self) -> str:
+        compiler = process.run("run the NDK's clang", [self._clang[0], "--version"]) if self.ndk else ""
+        return f"{self.target.triple} {wheel_versions()} {compiler}"
+
+    @property
+    def _clang(self) -> list[str | Path]:
+        return [self.ndk / "bin" / "clang"] if self.ndk else [zig(), "clang"]
+
+    def compile(self, source: Path, output: Path, flags: Arguments, cwd: Path | None = None) -> None:
+        sites = {NATIVE: "tvm4j", output.parent: ".", **{wheel(name): name for name in ("tvm", "tvm_ffi", "ziglang")}}
+        command = [
+            *self._clang,
+            f"--target={self.target.triple}",
+            *("-c", "-fPIC", "-ffunction-sections", "-fdata-sections", "-funwind-tables", "-DNDEBUG"),
+            *(["-mno-outline-atomics"] if self.target.llvm_architecture == "aarch64" else []),
+            *(f"-ffile-prefix-map={folder}={name}" for folder, name in sites.items()),
+            *flags,
+            *([] if self.ndk else self._headers(source.suffix in (".cc", ".cpp"))),
+        ]
+        process.run(f"compile {source.name}", [*command, source, "-o", output], cwd=cwd)
+
+    def link(self, output: Path, inputs: Arguments, flags: Arguments) -> None:
+        """`flags` are the linker's own."""
+        command: list[str | Path] = [zig(), "ld.lld", *flags]
+        if self.ndk:
+            command = [self.ndk / "bin" / "clang++", f"--target={self.target.triple}", "-static-libstdc++"]
+            for flag in flags:
+                command += [flag] if flag in ("-shared", "-pie") else ["-Xlinker", flag]
+        process.run(f"link {output.name}", [*command, *inputs, "-o", output])
+
+    def _headers(self, cxx: bool) -> list[str]:
+        """The wheel has no Android libc, so musl's headers stand in behind our corrections."""
+        libc, architecture = zig_lib() / "libc" / "include", self.target.llvm_architecture
+        family = "x86" if architecture == "x86_64" else architecture
+        folders = [zig_lib() / "libcxx/include", zig_lib() / "libcxxabi/include"] if cxx else []
+        folders.append(zig_lib() / "include")
+        if self.target.android:
+            folders += [NATIVE / "android/include", libc / f"{architecture}-linux-musl", libc / "generic-musl"]
+        else:
+            folders += [libc / f"{family}-linux-gnu", libc / "generic-glibc"]
+        folders += [libc / f"{family}-linux-any", libc / "any-linux-any"]
+        glibc = [] if self.target.android else ["-D__GLIBC_MINOR__=28"]
+        config = ["-include", str(NATIVE / "libcxx/config.h")] if cxx else []
+        return ["-nostdinc", "-D_GNU_SOURCE", *glibc, *config, *system_includes(*folders)]
+
+
+def find_ndk() -> Path | None:
+    for variable in ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT"):
+        if home := os.environ.get(variable):
+            return next(Path(home).glob("toolchains/llvm/prebuilt/*"), None)
+    return None
+
+
+def choose_toolchain(target: Target, name: str) -> Toolchain:
+    if name != "ndk" or not target.android:
+        return Toolchain(target)
+    if ndk := find_ndk():
+        return Toolchain(target, ndk)
+    raise ToolError('toolchain = "ndk" is set, but there is no NDK.', 'Point ANDROID_NDK_HOME at one, or use toolchain = "bundled".')

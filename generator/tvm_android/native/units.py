@@ -1,0 +1,70 @@
+"""Compiles source files in parallel, caching each object by its content."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from tvm_android import progress
+from tvm_android.cache import cached, digest, entry
+from tvm_android.native.toolchain import Toolchain
+from tvm_android.resources import NATIVE, wheel
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One object file. `make` writes it to the path that it is given."""
+
+    name: str
+    key: str
+    make: Callable[[Path], None]
+    cost: float = 1
+    """Roughly its seconds, for the order of work and the progress bar."""
+
+
+def source_unit(
+    toolchain: Toolchain, name: str, text: str, flags: Sequence[str], *, headers: str, cost: float = 1
+) -> Unit:
+    """`headers` is a digest of whatever the text includes, the pinned wheels apart."""
+
+    def make(output: Path) -> None:
+        source = output.with_name(name)
+        source.write_text(text, encoding="utf-8")
+        toolchain.compile(source, output, flags)
+
+    placeless = "\0".join([text, *flags]).replace(str(NATIVE), "").replace(str(wheel("tvm").parent), "")
+    return Unit(name, digest(placeless, headers), make, cost)
+
+
+def including(*sources: Path) -> str:
+    """Several sources as one, so that their headers are compiled once."""
+    return "".join(f'#include "{source.as_posix()}"\n' for source in sources)
+
+
+def build_units(toolchain: Toolchain, units: Sequence[Unit]) -> list[Path]:
+    kind = f"objects/{toolchain.target.name}"
+    common = digest(toolchain.identity, Path(__file__).with_name("toolchain.py").read_bytes())
+
+    def key(unit: Unit) -> str:
+        return digest(common, unit.name, unit.key)
+
+    def build(unit: Unit) -> Path:
+        name = f"{unit.name}.o"
+        return cached(kind, key(unit), lambda folder: unit.make(folder / name)) / name
+
+    missing = [unit for unit in units if not entry(kind, key(unit)).is_dir()]
+    if missing:
+        title = f"Compiling the runtime for {toolchain.target.name}, once"
+        with progress.bar(title, sum(unit.cost for unit in missing)) as advance:
+
+            def work(unit: Unit) -> None:
+                build(unit)
+                advance(unit.cost)
+
+            pool = ThreadPoolExecutor(os.cpu_count())
+            try:
+                list(pool.map(work, sorted(missing, key=lambda unit: -unit.cost)))
+            finally:
+                pool.shutdown(cancel_futures=True)
+    return [build(unit) for unit in units]

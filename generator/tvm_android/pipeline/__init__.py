@@ -1,0 +1,1 @@
+"""From a project file and its models to a checked graph. Nothing here does I/O."""

@@ -1,0 +1,152 @@
+"""Parses `when`. The text is never evaluated.
+
+condition  = conjunction {"or" conjunction}
+conjunction = negation {"and" negation}
+negation   = "not" negation | "(" condition ")" | measure OPERATOR bound | bound OPERATOR measure
+measure    = ("max" | "min" | "mean" | "argmax") "(" TENSOR ")" | TENSOR ["[" INTEGER {"," INTEGER} "]"]
+bound      = NUMBER | THRESHOLD
+"""
+
+import math
+import re
+from dataclasses import dataclass
+from typing import Literal, NoReturn
+
+from tvm_android.errors import InputError, suggest
+
+MEASURES = ("max", "min", "mean", "argmax")
+
+_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
+_MAX_DEPTH = 50
+_TOKEN = re.compile(
+    r"""(?P<number>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)
+      | (?P<tensor>[^\W\d]\w*\.(?:'[^']*'|"[^"]*"|[^\s()\[\]<>=!,]+))
+      | (?P<word>[^\W\d]\w*)
+      | (?P<mark>[<>=!]=|\S)""",
+    re.X,
+)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    measure: str
+    """One of MEASURES, or "element"."""
+    tensor: str
+    index: tuple[int, ...]
+    operator: str
+    bound: float | str
+
+
+Term = Comparison | Literal["and", "or", "not"]
+
+
+def parse_condition(text: str) -> tuple[Term, ...]:
+    """Gives the terms in postfix order."""
+    parser = _Parser(text)
+    parser.condition(0)
+    if parser.kind != "end":
+        parser.fail("'and', 'or' or the end")
+    return tuple(parser.terms)
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.tokens = [(str(token.lastgroup), token[0], token.start()) for token in _TOKEN.finditer(text)]
+        self.tokens += [("end", "", len(text))] * 2
+        self.position = 0
+        self.terms: list[Term] = []
+
+    @property
+    def kind(self) -> str:
+        return self.tokens[self.position][0]
+
+    @property
+    def token(self) -> str:
+        return self.tokens[self.position][1]
+
+    def fail(self, wanted: str, fix: str = "") -> NoReturn:
+        line = re.sub(r"\s", " ", self.text)
+        raise InputError(
+            f"This condition needs {wanted} here:\n  {line}\n  {' ' * self.tokens[self.position][2]}^",
+            fix or "A condition reads like: max(stage.output) >= 0.8 and not stage.output[0] < 0",
+        )
+
+    def take(self) -> str:
+        self.position += 1
+        return self.tokens[self.position - 1][1]
+
+    def accept(self, token: str) -> bool:
+        return self.token == token and bool(self.take())
+
+    def expect(self, token: str) -> None:
+        if not self.accept(token):
+            self.fail(f"'{token}'")
+
+    def condition(self, depth: int) -> None:
+        self.conjunction(depth)
+        while self.accept("or"):
+            self.conjunction(depth)
+            self.terms.append("or")
+
+    def conjunction(self, depth: int) -> None:
+        self.negation(depth)
+        while self.accept("and"):
+            self.negation(depth)
+            self.terms.append("and")
+
+    def negation(self, depth: int) -> None:
+        if depth > _MAX_DEPTH:
+            self.fail("less nesting")
+        if self.accept("not"):
+            self.negation(depth + 1)
+            self.terms.append("not")
+        elif self.accept("("):
+            self.condition(depth + 1)
+            self.expect(")")
+        elif self.kind == "tensor" or self.tokens[self.position + 1][1] == "(":
+            self.terms.append(Comparison(*self.measure(), self.operator(), self.bound()))
+        else:
+            bound, operator = self.bound("a measure such as max(stage.output)"), self.operator()
+            self.terms.append(Comparison(*self.measure(), _MIRRORED[operator], bound))
+
+    def measure(self) -> tuple[str, str, tuple[int, ...]]:
+        if self.kind == "tensor":
+            tensor, index = self.tensor(), []
+            while self.accept("["):
+                index.append(self.integer())
+                while self.accept(","):
+                    index.append(self.integer())
+                self.expect("]")
+            return "element", tensor, tuple(index)
+        if self.token not in MEASURES:
+            self.fail("a measure", suggest(self.token, MEASURES))
+        measure = self.take()
+        self.expect("(")
+        tensor = self.tensor()
+        self.expect(")")
+        return measure, tensor, ()
+
+    def tensor(self) -> str:
+        if self.kind != "tensor":
+            self.fail("a tensor, as stage.output")
+        stage, _, name = self.take().partition(".")
+        quoted = len(name) > 1 and name[0] == name[-1] and name[0] in "'\""
+        return f"{stage}.{name[1:-1] if quoted else name}"
+
+    def integer(self) -> int:
+        if not re.fullmatch(r"[-+]?[0-9]{1,15}", self.token):
+            self.fail("a whole number")
+        return int(self.take())
+
+    def operator(self) -> str:
+        if self.token not in _MIRRORED:
+            self.fail(f"one of {' '.join(_MIRRORED)}")
+        return self.take()
+
+    def bound(self, wanted: str = "a number, or the name of a threshold") -> float | str:
+        if self.kind == "number" and math.isfinite(float(self.token)):
+            return float(self.take())
+        if self.kind != "word" or self.token in ("and", "or", "not"):
+            self.fail(wanted)
+        return self.take()

@@ -1,0 +1,103 @@
+"""Names the stages, checks each one's own keys, and puts them in running order."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from heapq import heappop, heappush
+
+from tvm_android.errors import InputError, Place, suggest
+from tvm_android.pipeline.conditions import Comparison, Term, parse_condition
+from tvm_android.pipeline.graph import StageKind
+from tvm_android.pipeline.spec import ProjectSpec, StageSpec
+
+INPUT = "input"
+"""What stands before the dot in a reference to one of the pipeline's inputs."""
+
+_KEYS: dict[StageKind, set[str]] = {
+    "model": {"model", "function", "outputs"},
+    "java": {"java", "outputs", "implementation"},
+    "softmax": {"op", "outputs"},
+    "top_k": {"op", "outputs", "k", "labels"},
+}
+
+
+@dataclass(frozen=True)
+class Declared:
+    name: str
+    kind: StageKind
+    spec: StageSpec
+    condition: tuple[Term, ...]
+    place: Place
+
+    def references(self) -> list[tuple[str, Place]]:
+        wired: list[tuple[str, Place]] = [(source, (*self.place, "inputs", name)) for name, source in self.spec.inputs.items()]
+        return wired + [(term.tensor, (*self.place, "when")) for term in self.condition if isinstance(term, Comparison)]
+
+
+@contextmanager
+def at(place: Place) -> Iterator[None]:
+    """Gives a place to errors that have none."""
+    try:
+        yield
+    except InputError as error:
+        error.place = error.place or place
+        raise
+
+
+def check_name(what: str, name: str, place: Place = ()) -> None:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,99}", name) or name == INPUT:
+        raise InputError(f"'{name}' cannot name a {what}.", f"Use letters, digits and _, not starting with a digit, and not '{INPUT}'.", place)
+
+
+def in_running_order(project: ProjectSpec) -> list[Declared]:
+    """Keeps the file's order wherever the wiring allows."""
+    specs = project.stages or [StageSpec(model=name) for name in project.models]
+    if not specs:
+        raise InputError("The project has no stage.", "Add a [models.NAME] table with its artifacts.")
+    stages = [_declare(spec, ("stages", number)) for number, spec in enumerate(specs)]
+    numbers: dict[str, int] = {}
+    for number, stage in enumerate(stages):
+        if numbers.setdefault(stage.name, number) != number:
+            raise InputError(f"Two stages are named '{stage.name}'.", 'Give one a name = "..." of its own.', stage.place)
+    sorter: TopologicalSorter[int] = TopologicalSorter()
+    for number, stage in enumerate(stages):
+        sorter.add(number)
+        for reference, place in stage.references():
+            source = reference.partition(".")[0]
+            if source in numbers:
+                sorter.add(number, numbers[source])
+            elif source != INPUT:
+                raise InputError(f"There is no stage '{source}', in '{reference}'.", f"Write stage.output, or input.name. {suggest(source, [*numbers, INPUT])}", place)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle = [stages[number] for number in error.args[1]]
+        raise InputError(f"The stages form a cycle: {' -> '.join(stage.name for stage in cycle)}.", "Remove one of those wires or conditions.", cycle[0].place) from None
+    ready: list[int] = []
+    ordered = []
+    while sorter.is_active():
+        for number in sorter.get_ready():
+            heappush(ready, number)
+        number = heappop(ready)
+        sorter.done(number)
+        ordered.append(stages[number])
+    return ordered
+
+
+def _declare(spec: StageSpec, place: Place) -> Declared:
+    if sum(value is not None for value in (spec.model, spec.op, spec.java)) != 1:
+        raise InputError("A stage needs exactly one of `model`, `op` and `java`.", place=place)
+    kind: StageKind = spec.op or ("java" if spec.java is not None else "model")
+    for key in sorted(spec.model_fields_set - _KEYS[kind] - {"name", "inputs", "when"}):
+        raise InputError(f"`{key}` does not apply to a {kind} stage.", "Remove it.", (*place, key))
+    if isinstance(spec.outputs, dict) != (kind == "java") or spec.outputs == {}:
+        form = '{ crop = "float32[1, 3, 96, 96]" }' if kind == "java" else '["first", "second"]'
+        raise InputError(f"A {kind} stage declares its outputs like this: outputs = {form}", place=(*place, "outputs"))
+    interface = spec.java or ""
+    name = spec.name or spec.model or spec.op or interface[:1].lower() + interface[1:]
+    check_name("stage", name, (*place, "name"))
+    with at((*place, "when")):
+        condition = () if spec.when is None else parse_condition(spec.when)
+    return Declared(name, kind, spec, condition, place)

@@ -1,0 +1,79 @@
+"""The project file's schema."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tvm_android.targets import MIN_API
+
+FORMAT = 1
+
+Number = Annotated[float, Field(allow_inf_nan=False)]
+Axis = Annotated[int, Field(ge=0)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+
+class SdkSpec(_Table):
+    name: str
+    package: str
+    version: str = "1.0.0"
+    abis: Annotated[list[str], Field(min_length=1)] = ["arm64-v8a"]
+    min_sdk: Annotated[int, Field(ge=MIN_API, le=99)] = MIN_API
+    opencl: bool | None = None
+    cpu_features: list[str] = []
+    runtime_package: str | None = None
+    toolchain: Literal["bundled", "ndk"] = "bundled"
+
+    @property
+    def runtime(self) -> str:
+        return self.runtime_package or f"{self.package}.tvm"
+
+
+class ModelSpec(_Table):
+    artifacts: Annotated[list[str], Field(min_length=1)]
+    outputs: list[str] | None = None
+    batch_axis: Axis | dict[str, Axis] | None = None
+
+
+class StageSpec(_Table):
+    """Exactly one of `model`, `op` and `java` says what kind of stage it is."""
+
+    name: str | None = None
+    model: str | None = None
+    op: Literal["softmax", "top_k"] | None = None
+    java: str | None = None
+    inputs: dict[str, str] = {}
+    when: str | None = None
+    function: str | None = None
+    outputs: list[str] | dict[str, str] | None = None
+    implementation: str | None = None
+    k: Annotated[int, Field(ge=1, lt=2**31)] | None = None
+    labels: str | None = None
+
+
+class ImageSpec(_Table):
+    layout: Literal["nchw", "nhwc"] | None = None
+    channels: Literal["rgb", "bgr", "gray"] | None = None
+    resize: Literal["crop", "stretch", "fit"] = "crop"
+    crop_fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
+    scale: Number | None = None
+    mean: list[Number] | None = None
+    std: list[Annotated[float, Field(gt=0, allow_inf_nan=False)]] | None = None
+
+
+class InputSpec(_Table):
+    type: str | None = None
+    image: ImageSpec | None = None
+
+
+class ProjectSpec(_Table):
+    format: Literal[1]
+    sdk: SdkSpec
+    models: dict[str, ModelSpec] = {}
+    inputs: dict[str, InputSpec] = {}
+    stages: list[StageSpec] = []
+    thresholds: dict[str, Number] = {}
+    outputs: dict[str, str] | None = None

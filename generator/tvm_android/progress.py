@@ -1,0 +1,25 @@
+"""Progress and remarks. They go to stderr, leaving stdout to results."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def bar(title: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Yields a function that advances the bar. Without a terminal, only the title is printed."""
+    if not sys.stderr.isatty():
+        say(title)
+        yield lambda amount: None
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True)) as progress:
+        task = progress.add_task(escape(title), total=total)
+        yield lambda amount: progress.advance(task, amount)

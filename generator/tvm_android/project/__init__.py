@@ -1,0 +1,1 @@
+"""The project folder: its file, its generated sources, and who owns what."""

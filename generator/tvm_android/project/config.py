@@ -1,0 +1,98 @@
+"""Reads tvm-android.toml, and finds the line that an error is about."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from pydantic import ValidationError
+from tomlkit.exceptions import TOMLKitError
+
+from tvm_android.errors import InputError, Place, suggest
+from tvm_android.pipeline import spec
+from tvm_android.project.text import read_text
+
+FILE_NAME = "tvm-android.toml"
+
+_MARK = "\ue000"
+_TABLES = {"sdk": spec.SdkSpec, "models": spec.ModelSpec, "stages": spec.StageSpec, "inputs": spec.InputSpec}
+
+
+@dataclass(frozen=True)
+class Config:
+    text: str
+    folder: Path
+    """What its paths are relative to."""
+    path: Path | None = None
+    """None when it was made from the command line."""
+
+    def resolve(self, written: str) -> Path:
+        as_is = self.folder / Path(written).expanduser()
+        return as_is if as_is.exists() else self.folder / Path(written.replace("\\", "/")).expanduser()
+
+    @contextmanager
+    def located(self) -> Iterator[None]:
+        """Puts the file and line in front of errors that have a place."""
+        try:
+            yield
+        except InputError as error:
+            if not error.place or self.path is None:
+                raise
+            raise InputError(f"{self.path}:{self._line(error.place)}: {error.problem}", error.fix) from error
+
+    def _line(self, place: Place) -> int:
+        """tomlkit keeps the layout but no positions, so change the value and see where that shows."""
+        document = tomlkit.parse(self.text)
+        parent: Any = None
+        item: Any = document
+        key: str | int = ""
+        for step in place:
+            if not (step in item if isinstance(item, Mapping) else isinstance(item, list) and isinstance(step, int)):
+                break
+            parent, key, item = item, step, item[step]
+        while item and (isinstance(item, Mapping) or (isinstance(item, list) and isinstance(item[0], Mapping))):
+            parent, key = item, next(iter(item)) if isinstance(item, Mapping) else 0
+            item = parent[key]
+        if parent is None:
+            return 1
+        parent[key] = _MARK
+        return tomlkit.dumps(document).partition(_MARK)[0].count("\n") + 1
+
+
+def read_config(path: Path) -> Config:
+    file = path / FILE_NAME if path.is_dir() else path
+    if not file.exists():
+        raise InputError(f"There is no project file {file}.", "Make a project with `tvm-android new`, or give its folder.")
+    return Config(read_text(file), file.parent, file)
+
+
+def parse_config(config: Config) -> spec.ProjectSpec:
+    try:
+        data = tomlkit.parse(config.text).unwrap()
+    except TOMLKitError as error:
+        hint = "In a path, use / or put it in 'single quotes'." if re.search(r'"[^"\n]*\\[^"\n]*"', config.text) else "Correct the TOML there."
+        raise InputError(f"{config.path} is not valid TOML: {error}.", hint) from None
+    with config.located():
+        if isinstance(data.get("format"), int) and data["format"] > spec.FORMAT:
+            raise InputError(f"This project has format {data['format']}, and this version reads up to {spec.FORMAT}.", "Upgrade tvm-android.", ("format",))
+        try:
+            return spec.ProjectSpec.model_validate(data)
+        except ValidationError as invalid:
+            raise _explain(invalid) from None
+
+
+def _explain(invalid: ValidationError) -> InputError:
+    """A misspelt key comes first, since it also leaves the right one missing."""
+    error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+    place = tuple(step for step in error["loc"] if not re.match(r"(list|dict)\[|constrained-", str(step)))
+    key = ".".join(str(step) for step in place if isinstance(step, str))
+    if error["type"] == "extra_forbidden":
+        table = spec.ProjectSpec if len(place) == 1 else spec.ImageSpec if len(place) == 4 else _TABLES[str(place[0])]
+        return InputError(f"There is no key `{key}`.", suggest(str(place[-1]), table.model_fields), place)
+    if error["type"] == "missing":
+        return InputError(f"`{key}` is missing.", "Add format = 1 at the top." if key == "format" else "Add it.", place)
+    wanted = re.sub(r"dictionary.*", "table", error["msg"].removeprefix("Input "))
+    return InputError(f"`{key}` is {error['input']!r}, but {wanted[0].lower()}{wanted[1:]}.", "See docs/project-file.md.", place)

@@ -1,0 +1,145 @@
+"""The names and types of the generated class, worked out for its templates."""
+
+from dataclasses import dataclass
+
+from tvm_android.pipeline.graph import Pipeline, Stage
+from tvm_android.project.loading import Project
+from tvm_android.project.names import Scope, java_string, upper_camel
+from tvm_android.tensors import DTYPES, Port
+
+_WHOLE = {8: "byte", 16: "short", 32: "int", 64: "long"}
+_LOCALS = ("pipeline", "workspace", "result", "executor", "options", "steps", "given", "made", "run", "resize", "close")
+
+
+@dataclass(frozen=True)
+class Named:
+    java: str
+    port: Port
+
+    @property
+    def element(self) -> str:
+        """The Java type of its elements in an array."""
+        dtype = self.port.type.dtype or "float32"
+        if "float" in dtype:
+            return "double" if dtype == "float64" else "float"
+        return "boolean" if dtype == "bool" else _WHOLE[DTYPES[dtype][1]]
+
+    @property
+    def spec(self) -> str:
+        """The expression for its TensorSpec."""
+        tensor = self.port.type
+        head = f"{java_string(self.port.name)}, TVMType.{(tensor.dtype or 'unknown').upper()}"
+        if tensor.shape is None:
+            return f"TensorSpec.unranked({head})"
+        dims = (f"{dim}{'L' * (dim >= 2**31)}" if isinstance(dim, int) else java_string(dim or "?") for dim in tensor.shape)
+        return f"TensorSpec.of({', '.join([head, *dims])})"
+
+
+@dataclass(frozen=True)
+class Size:
+    java: str
+    symbol: str
+
+
+@dataclass(frozen=True)
+class Form:
+    """One overload of `run`."""
+
+    summary: str
+    types: tuple[str, ...]
+    sizes: tuple[Size, ...] = ()
+    """Those that the inputs cannot tell, and that the caller gives."""
+    ones: tuple[str, ...] = ()
+    """The batch sizes of images."""
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    stage: Stage
+    java: str
+    inputs: tuple[Named, ...]
+    outputs: tuple[Named, ...]
+    implementation: str | None
+
+
+@dataclass(frozen=True)
+class Ranking:
+    java: str
+    stage: int
+    scores: int
+    indices: int
+
+
+@dataclass(frozen=True)
+class JavaApi:
+    inputs: tuple[Named, ...]
+    image_setters: dict[int, str]
+    sizes: tuple[Size, ...]
+    forms: tuple[Form, ...]
+    outputs: tuple[Named, ...]
+    ran: dict[str, str]
+    """The method for each stage's name."""
+    rankings: tuple[Ranking, ...]
+    steps: dict[str, Step]
+    thresholds: tuple[str, ...]
+    """As they stand after get and set."""
+
+
+def java_api(project: Project) -> JavaApi:
+    pipeline = project.pipeline
+    session, result, members = Scope(_LOCALS), Scope(["toMap", "timings"]), Scope(_LOCALS)
+    inputs = tuple(Named(session.name(item.port.name, "input"), item.port) for item in pipeline.inputs)
+    sizes = tuple(Size(session.name(symbol, "size"), symbol) for symbol in pipeline.sizes)
+    outputs = tuple(Named(result.name(output.port.name, "output"), output.port) for output in pipeline.outputs)
+    exported = {output.slot: number for number, output in enumerate(pipeline.outputs)}
+    steps = {}
+    for number, stage in enumerate(pipeline.stages):
+        if stage.kind == "java":
+            given, made = Scope(), Scope()
+            source = project.steps.get(stage.implementation)
+            steps[stage.name] = Step(
+                number,
+                stage,
+                members.name(stage.name, "step"),
+                tuple(Named(given.name(link.port.name, "input"), link.port) for link in stage.inputs),
+                tuple(Named(made.name(link.port.name, "output"), link.port) for link in stage.outputs),
+                source.class_name if source else None,
+            )
+    return JavaApi(
+        inputs=inputs,
+        image_setters={number: session.name(item.port.name, prefix="set") for number, item in enumerate(pipeline.inputs) if item.image},
+        sizes=sizes,
+        forms=_forms(pipeline, inputs, sizes),
+        outputs=outputs,
+        ran={stage.name: result.name(stage.name, prefix="ran") for stage in pipeline.stages},
+        rankings=tuple(
+            Ranking(result.name(stage.name, "stage"), number, *(exported[link.slot] for link in stage.outputs))
+            for number, stage in enumerate(pipeline.stages)
+            if stage.kind == "top_k" and all(link.slot in exported for link in stage.outputs)
+        ),
+        steps=steps,
+        thresholds=tuple(members.name(upper_camel(name) or "threshold", "value", prefix="get").removeprefix("get") for name, _ in pipeline.thresholds),
+    )
+
+
+def _forms(pipeline: Pipeline, inputs: tuple[Named, ...], sizes: tuple[Size, ...]) -> tuple[Form, ...]:
+    def flat(summary: str, images: set[int]) -> Form:
+        """An array's length settles one size: the last that is still open."""
+        ones = tuple(dict.fromkeys(symbol for number in sorted(images) for symbol in inputs[number].port.type.symbols))
+        settled, asked = set(ones), set()
+        for item in inputs:
+            open_sizes = [symbol for symbol in item.port.type.symbols if symbol not in settled]
+            asked.update(open_sizes[:-1])
+            settled.update(open_sizes)
+        types = tuple("Image" if number in images else f"{item.element}[]" for number, item in enumerate(inputs))
+        return Form(summary, types, tuple(size for size in sizes if size.symbol in asked), ones)
+
+    if not inputs:
+        return (Form("once", ()),)
+    images = {number for number, item in enumerate(pipeline.inputs) if item.image}
+    return (
+        *([flat("on a picture, which is resized and normalized natively", images)] if images else []),
+        flat("on flat, row-major arrays", set()),
+        Form("on tensors, without copying them", ("Tensor",) * len(inputs)),
+    )

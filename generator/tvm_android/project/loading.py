@@ -1,0 +1,126 @@
+"""Reads a project and checks all that can be known before anything is written."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from tvm_android.artifacts import read_model
+from tvm_android.cache import digest, folder_digest
+from tvm_android.errors import InputError
+from tvm_android.model import Model
+from tvm_android.native.linking import NativeJob
+from tvm_android.native.selection import select_builds
+from tvm_android.native.toolchain import choose_toolchain
+from tvm_android.pipeline.graph import Pipeline
+from tvm_android.pipeline.ordering import at, check_name
+from tvm_android.pipeline.spec import ProjectSpec, SdkSpec
+from tvm_android.pipeline.wiring import wire
+from tvm_android.project.config import Config, parse_config
+from tvm_android.project.names import check_class_name, check_package, library_stem
+from tvm_android.project.text import read_labels, read_text
+from tvm_android.resources import TVM4J
+from tvm_android.targets import Target, parse_abi, parse_cpu_features
+
+
+@dataclass(frozen=True)
+class StepSource:
+    """The app's own class for a Java stage."""
+
+    path: Path
+    class_name: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Project:
+    config: Config
+    spec: ProjectSpec
+    models: Mapping[str, Model]
+    pipeline: Pipeline
+    targets: tuple[Target, ...]
+    steps: Mapping[str, StepSource]
+    """By the path that the project file gives."""
+
+    @property
+    def sdk(self) -> SdkSpec:
+        return self.spec.sdk
+
+    @property
+    def library_stem(self) -> str:
+        return library_stem(self.sdk.package)
+
+    @property
+    def aar_name(self) -> str:
+        return f"{self.sdk.name.lower()}-{self.sdk.version}.aar"
+
+    @property
+    def fingerprint(self) -> str:
+        """What the Java classes and the native library must agree on."""
+        return digest(repr(self.pipeline), folder_digest(TVM4J / "native/jni"))[:16]
+
+    def native_job(self, target: Target) -> NativeJob:
+        """Raises if a model cannot run on the target."""
+        builds = {}
+        for name, model in self.models.items():
+            with self.config.located(), at(("models", name, "artifacts")):
+                builds[name] = select_builds(model, target, self.sdk.min_sdk)
+        return NativeJob(
+            toolchain=choose_toolchain(target, self.sdk.toolchain),
+            pipeline=self.pipeline,
+            models=builds,
+            stem=self.library_stem,
+            java_class=f"{self.sdk.runtime}.Native",
+            fingerprint=self.fingerprint,
+            api=self.sdk.min_sdk,
+            cpu_features=parse_cpu_features(self.sdk.cpu_features),
+        )
+
+
+def load_project(config: Config, known: Mapping[str, Model] | None = None) -> Project:
+    """`known` holds models that have been read already."""
+    spec = parse_config(config)
+    with config.located():
+        targets = _check_sdk(spec.sdk)
+        models = dict(known or {})
+        for name, model in spec.models.items():
+            check_name("model", name, ("models", name))
+            with at(("models", name, "artifacts")):
+                models[name] = models.get(name) or read_model(name, [config.resolve(path) for path in model.artifacts])
+        labels, steps, interfaces = {}, {}, [spec.sdk.name]
+        for number, stage in enumerate(spec.stages):
+            if stage.labels is not None:
+                with at(("stages", number, "labels")):
+                    labels[stage.labels] = read_labels(config.resolve(stage.labels))
+            if stage.java is not None:
+                check_class_name(stage.java, ("stages", number, "java"), interfaces)
+                interfaces.append(stage.java)
+            if stage.implementation is not None:
+                with at(("stages", number, "implementation")):
+                    steps[stage.implementation] = _read_step(config.resolve(stage.implementation))
+        return Project(config, spec, models, wire(spec, models, labels), targets, steps)
+
+
+def _check_sdk(sdk: SdkSpec) -> tuple[Target, ...]:
+    check_class_name(sdk.name, ("sdk", "name"))
+    check_package(sdk.package, ("sdk", "package"))
+    check_package(sdk.runtime, ("sdk", "runtime_package"))
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}", sdk.version):
+        raise InputError(f"'{sdk.version}' cannot be a version.", "Use letters, digits and . _ + -, as in 1.0.0.", ("sdk", "version"))
+    if sdk.opencl:
+        raise InputError("This version has no OpenCL runtime.", "Use --no-opencl, or opencl = false.", ("sdk", "opencl"))
+    with at(("sdk", "cpu_features")):
+        parse_cpu_features(sdk.cpu_features)
+    with at(("sdk", "abis")):
+        return tuple(dict.fromkeys(map(parse_abi, sdk.abis)))
+
+
+def _read_step(path: Path) -> StepSource:
+    if path.suffix != ".java":
+        raise InputError(f"`implementation` is {path.name}, which is not a Java source file.", "Give the path of one, such as steps/MyCrop.java.")
+    text = read_text(path)
+    package = re.search(r"^\s*package\s+([\w.]+)\s*;", text, re.M)
+    if package is None or not re.fullmatch(r"[A-Za-z_]\w*", path.stem):
+        raise InputError(f"{path} needs a package, and a public class with the file's name.")
+    check_package(package[1], ())
+    return StepSource(path, f"{package[1]}.{path.stem}", text)

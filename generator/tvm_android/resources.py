@@ -1,0 +1,33 @@
+"""Where our own files and those of the pinned wheels are."""
+
+from importlib.metadata import distribution, version
+from importlib.util import find_spec
+from pathlib import Path
+
+from tvm_android.errors import ToolError
+
+_PACKAGE = Path(__file__).parent
+_INSTALLED = _PACKAGE / "templates"
+
+DATA = _PACKAGE / "data"
+TEMPLATES = _INSTALLED if _INSTALLED.is_dir() else _PACKAGE.parents[1] / "templates"
+TVM4J = TEMPLATES / "tvm4j"
+NATIVE = TVM4J / "native"
+
+WHEELS = {"tvm": "apache-tvm", "tvm_ffi": "apache-tvm-ffi", "ziglang": "ziglang"}
+
+
+def wheel(package: str) -> Path:
+    """A wheel's folder, found without importing it."""
+    spec = find_spec(package)
+    if spec is None or spec.origin is None:
+        raise ToolError(f"The package {WHEELS[package]} is missing.", "Install tvm-android again.")
+    return Path(spec.origin).parent
+
+
+def wheel_versions() -> dict[str, str]:
+    return {name: version(name) for name in WHEELS.values()}
+
+
+def wheel_licence(name: str, file: str) -> str:
+    return distribution(name).read_text(f"licenses/{file}") or ""

@@ -1,0 +1,61 @@
+"""Finds or installs the pinned Gradle, and runs it."""
+
+import re
+import shutil
+from pathlib import Path
+
+from tvm_android.cache import cache_root, cached, digest
+from tvm_android.errors import ToolError
+from tvm_android.tools import conda, process
+from tvm_android.tools.jdk import require_jdk
+
+VERSION = "9.3.1"
+
+
+def _launcher_under(home: Path) -> Path | None:
+    jars = (jar for depth in ("", "*/", "*/*/") for jar in home.glob(f"{depth}lib/gradle-launcher-{VERSION}.jar"))
+    return next((jar.parents[1] / "bin" / "gradle" for jar in jars), None)
+
+
+def find_gradle() -> Path | None:
+    if on_path := shutil.which("gradle"):
+        launcher = Path(on_path).resolve()
+        if (launcher.parents[1] / "lib" / f"gradle-launcher-{VERSION}.jar").exists():
+            return launcher
+    prefix = conda.installed("gradle", VERSION)
+    return _launcher_under(prefix) if prefix else None
+
+
+def require_gradle() -> Path:
+    if launcher := find_gradle() or _launcher_under(conda.install("gradle", VERSION, alone=True)):
+        return launcher
+    raise ToolError(f"The installed Gradle {VERSION} is not usable.", "Put that version on PATH.")
+
+
+def run_gradle(project: Path, *arguments: str) -> None:
+    """Runs with a home of its own and no daemon, so that the user's settings and builds are left alone."""
+    finished = process.attempt(
+        [require_gradle(), "--no-daemon", "--offline", "--console=plain", *arguments],
+        cwd=project,
+        env={"JAVA_HOME": str(require_jdk().home), "GRADLE_USER_HOME": str(cache_root() / "gradle")},
+    )
+    if finished.returncode != 0:
+        raise ToolError(f"Gradle failed in {project}:\n{_cause(finished)}")
+
+
+def _cause(finished: process.Finished) -> str:
+    """Gradle's own account, without the advice that follows it."""
+    found = re.search(r"^\* (Where|What went wrong):.*?(?=^\* Try:|\Z)", finished.stderr, re.M | re.S)
+    return found[0].strip() if found else process.transcript(finished)
+
+
+def wrapper_files() -> dict[str, bytes]:
+    """The wrapper's scripts and jar, as Gradle itself writes them."""
+
+    def generate(folder: Path) -> None:
+        (folder / "settings.gradle").touch()
+        run_gradle(folder, "wrapper", "--no-validate-url")
+
+    folder = cached("wrapper", digest(VERSION), generate)
+    names = ("gradlew", "gradlew.bat", "gradle/wrapper/gradle-wrapper.jar", "gradle/wrapper/gradle-wrapper.properties")
+    return {name: (folder / name).read_bytes() for name in names}

@@ -1,0 +1,42 @@
+"""Runs a program, never through a shell."""
+
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from tvm_android.errors import ToolError
+
+Command = Sequence[str | Path]
+Finished = subprocess.CompletedProcess[str]
+
+
+def attempt(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Finished:
+    """Runs to the end, whatever the status. `env` adds to our own environment."""
+    try:
+        return subprocess.run(
+            [str(part) for part in command],
+            cwd=cwd,
+            env={**os.environ, **(env or {})},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            check=False,
+        )
+    except OSError as error:
+        raise ToolError(f"Cannot start {command[0]}: {error.strerror}.", "Run `tvm-android doctor`.") from error
+
+
+def run(what: str, command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+    """Returns stdout. `what` completes "Could not ..." when it fails."""
+    finished = attempt(command, cwd=cwd, env=env)
+    if finished.returncode != 0:
+        raise ToolError(f"Could not {what}:\n{transcript(finished)}")
+    return finished.stdout
+
+
+def transcript(finished: Finished, limit: int = 60) -> str:
+    """The start of what a program said, where compilers put the first cause."""
+    lines = (finished.stderr + finished.stdout).strip().splitlines()
+    return "\n".join(lines[:limit]) or f"It ended with status {finished.returncode} and said nothing."

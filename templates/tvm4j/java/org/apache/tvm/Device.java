@@ -1,0 +1,142 @@
+package org.apache.tvm;
+
+import java.util.Arrays;
+import java.util.List;
+
+/** A place where tensors live and kernels run. */
+public final class Device {
+  /** Indexed by DLPack's device type. */
+  private static final List<String> NAMES =
+      Arrays.asList("", "cpu", "cuda", "", "opencl", "", "", "vulkan", "metal", "vpi", "rocm", "", "", "", "", "webgpu", "hexagon");
+
+  private static final int ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1;
+  private static final int ATTRIBUTE_WARP_SIZE = 2;
+
+  public final int deviceType;
+  public final int deviceId;
+
+  /** From DLPack's number for the kind of device. */
+  public Device(int deviceType, int deviceId) {
+    this.deviceType = deviceType;
+    this.deviceId = deviceId;
+  }
+
+  /** From a name such as "cpu" or "opencl". */
+  public Device(String deviceType, int deviceId) {
+    this(NAMES.indexOf("cl".equals(deviceType) ? "opencl" : deviceType), deviceId);
+    if (this.deviceType < 1) {
+      throw new TVMException.InvalidArgument("There is no device type " + deviceType + ". Try cpu.");
+    }
+  }
+
+  /** The CPU. */
+  public static Device cpu(int id) {
+    return new Device("cpu", id);
+  }
+
+  public static Device cpu() {
+    return cpu(0);
+  }
+
+  /** A CUDA device. */
+  public static Device cuda(int id) {
+    return new Device("cuda", id);
+  }
+
+  public static Device cuda() {
+    return cuda(0);
+  }
+
+  /** An OpenCL device. */
+  public static Device opencl(int id) {
+    return new Device("opencl", id);
+  }
+
+  public static Device opencl() {
+    return opencl(0);
+  }
+
+  /** A Vulkan device. */
+  public static Device vulkan(int id) {
+    return new Device("vulkan", id);
+  }
+
+  public static Device vulkan() {
+    return vulkan(0);
+  }
+
+  /** A Metal device. */
+  public static Device metal(int id) {
+    return new Device("metal", id);
+  }
+
+  public static Device metal() {
+    return metal(0);
+  }
+
+  /** A VPI device. */
+  public static Device vpi(int id) {
+    return new Device("vpi", id);
+  }
+
+  public static Device vpi() {
+    return vpi(0);
+  }
+
+  /** A Hexagon DSP. */
+  public static Device hexagon(int id) {
+    return new Device("hexagon", id);
+  }
+
+  public static Device hexagon() {
+    return hexagon(0);
+  }
+
+  /** Whether this SDK can use the device. */
+  public boolean exist() {
+    return equals(cpu());
+  }
+
+  /** The most threads in a work-group, or 0 on a device that has none. */
+  public long maxThreadsPerBlock() {
+    return attribute(ATTRIBUTE_MAX_THREADS_PER_BLOCK);
+  }
+
+  /** How many threads run in lockstep, or 0 on a device that has no such unit. */
+  public long warpSize() {
+    return attribute(ATTRIBUTE_WARP_SIZE);
+  }
+
+  /** Waits for the device's queued work. The CPU queues none. */
+  public void sync() {
+    require();
+  }
+
+  void require() {
+    if (!exist()) {
+      throw new TVMException.Unsupported("This SDK has no runtime for " + this + ". Use Device.cpu().");
+    }
+  }
+
+  private long attribute(int kind) {
+    require();
+    TVMValue value = Function.callGlobal("runtime.GetDeviceAttr", deviceType, deviceId, kind);
+    return value.isNull() ? 0 : value.asLong();
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof Device && ((Device) other).deviceType == deviceType && ((Device) other).deviceId == deviceId;
+  }
+
+  @Override
+  public int hashCode() {
+    return 31 * deviceType + deviceId;
+  }
+
+  @Override
+  public String toString() {
+    String name = deviceType > 0 && deviceType < NAMES.size() ? NAMES.get(deviceType) : "";
+    return (name.isEmpty() ? "device" + deviceType : name) + "(" + deviceId + ")";
+  }
+}

@@ -1,0 +1,74 @@
+package org.apache.tvm;
+
+import java.util.Arrays;
+
+/**
+ * The one array that a run passes through JNI: the inputs, a destination for each output, the
+ * outputs, and each stage's nanoseconds. It owns every reference in it.
+ */
+final class Frame implements AutoCloseable {
+  /** In place of an output that was copied to its destination. */
+  private static final long DELIVERED = 1;
+
+  final long[] slots;
+  private final int destinations;
+  private final int outputs;
+  private final int times;
+
+  Frame(Signature signature) {
+    destinations = signature.inputs.size();
+    outputs = destinations + signature.outputs.size();
+    times = outputs + signature.outputs.size();
+    slots = new long[times + signature.stages.size()];
+  }
+
+  long input(int index) {
+    return slots[index];
+  }
+
+  void setInput(int index, Tensor tensor) {
+    replace(index, tensor.retain());
+  }
+
+  void setDestination(int index, Tensor tensor) {
+    replace(destinations + index, tensor.retain());
+  }
+
+  boolean wasDelivered(int index) {
+    return slots[outputs + index] == DELIVERED;
+  }
+
+  /** An output that was not delivered, for the caller to close. Null if its stage was skipped. */
+  Tensor takeOutput(int index) {
+    long pointer = slots[outputs + index];
+    slots[outputs + index] = 0;
+    return pointer == 0 ? null : Tensor.adopt(pointer);
+  }
+
+  void copyTimes(long[] nanoseconds) {
+    System.arraycopy(slots, times, nanoseconds, 0, nanoseconds.length);
+  }
+
+  /** Forgets the last run. */
+  void clearOutputs() {
+    for (int slot = outputs; slot < times; slot++) {
+      replace(slot, 0);
+    }
+    Arrays.fill(slots, times, slots.length, -1);
+  }
+
+  private void replace(int slot, long pointer) {
+    long old = slots[slot];
+    slots[slot] = pointer;
+    if (old != 0 && old != DELIVERED) {
+      Native.release(old);
+    }
+  }
+
+  @Override
+  public void close() {
+    for (int slot = 0; slot < times; slot++) {
+      replace(slot, 0);
+    }
+  }
+}

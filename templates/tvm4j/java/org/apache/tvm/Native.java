@@ -1,0 +1,144 @@
+package org.apache.tvm;
+
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+
+/**
+ * The whole JNI boundary, in both directions. A returned object pointer is a reference that the
+ * caller must release; one passed as an argument is only lent.
+ */
+final class Native {
+  private static final ThreadLocal<Throwable> THROWN_BY_CALLBACK = new ThreadLocal<>();
+  private static volatile boolean ready;
+
+  private Native() {}
+
+  /** Not a static initializer, so that every failed attempt gives the same catchable exception. */
+  static void load() {
+    if (!ready) {
+      loadOnce();
+    }
+  }
+
+  private static synchronized void loadOnce() {
+    if (ready) {
+      return;
+    }
+    String refusal;
+    try {
+      System.loadLibrary(Build.LIBRARY);
+      refusal =
+          Build.FINGERPRINT.equals(fingerprint())
+              ? start()
+              : "The Java classes and lib" + Build.LIBRARY + ".so come from different builds."
+                  + " Run `tvm-android build`, and use both from its AAR.";
+    } catch (LinkageError error) {
+      TVMException failure =
+          new TVMException.Unsupported(
+              "Cannot load lib" + Build.LIBRARY + ".so. This device is " + System.getProperty("os.arch")
+                  + ", and the SDK was built for " + Build.ABIS
+                  + ". If the device's ABI is missing, add it to `abis` in tvm-android.toml. ("
+                  + error.getMessage() + ")");
+      failure.initCause(error);
+      throw failure;
+    }
+    if (refusal != null) {
+      throw new TVMException.Unsupported(refusal);
+    }
+    ready = true;
+  }
+
+  static byte[] encode(String text) {
+    return text.getBytes(StandardCharsets.UTF_8);
+  }
+
+  static String decode(byte[] bytes) {
+    return new String(bytes, StandardCharsets.UTF_8);
+  }
+
+  // Called from native code.
+
+  static Throwable failure(byte[] kindBytes, byte[] messageBytes) {
+    String kind = decode(kindBytes);
+    String message = decode(messageBytes).trim();
+    Throwable cause = THROWN_BY_CALLBACK.get();
+    THROWN_BY_CALLBACK.remove();
+    if (kind.equals("ValueError") || kind.equals("TypeError") || kind.equals("IndexError")) {
+      return new TVMException.InvalidArgument(message);
+    }
+    return new TVMException(message).initCause(kind.equals("JavaError") ? cause : null);
+  }
+
+  static byte[] callback(Object callback, long arguments, int count, long result) {
+    try {
+      Packed.answer((Function.Callback) callback, arguments, count, result);
+      return null;
+    } catch (Throwable thrown) {
+      return complaint(thrown);
+    }
+  }
+
+  static byte[] step(Object pipeline, int stage, long[] inputs, long[] outputs) {
+    try {
+      ((Pipeline) pipeline).runStep(stage, inputs, outputs);
+      return null;
+    } catch (Throwable thrown) {
+      return complaint(thrown);
+    }
+  }
+
+  /** No exception stays pending in native code: it travels as an error, and becomes a cause. */
+  private static byte[] complaint(Throwable thrown) {
+    THROWN_BY_CALLBACK.set(thrown);
+    return encode(thrown.toString());
+  }
+
+  private static native String fingerprint();
+
+  private static native String start();
+
+  static native void retain(long object);
+
+  static native void release(long object);
+
+  static native long address(ByteBuffer buffer);
+
+  static native long wrap(ByteBuffer buffer, int dtype, long[] shape);
+
+  static native long allocate(int dtype, long[] shape);
+
+  static native long[] describe(long tensor);
+
+  static native ByteBuffer view(long tensor, int size);
+
+  static native boolean isMapped(long tensor);
+
+  static native byte[] call(long function, long[] values, byte[][] texts, long[] slot);
+
+  static native byte[] readArgument(long arguments, int index, long[] slot);
+
+  static native void writeResult(long result, long kind, long bits, byte[] text);
+
+  static native long[] shapeSizes(long shape);
+
+  static native long findGlobal(byte[] name);
+
+  static native void setGlobal(byte[] name, Object callback, boolean override);
+
+  static native long makeFunction(Object callback);
+
+  static native void exposeSymbols();
+
+  static native long open(int threads, int cores, boolean lazy);
+
+  static native void run(long pipeline, long[] frame, Object owner);
+
+  static native void warmUp(long pipeline);
+
+  static native void setThreshold(long pipeline, int index, double value);
+
+  static native void fillImage(
+      long pipeline, int input, long tensor, int[] argb, ByteBuffer y, ByteBuffer u, ByteBuffer v, int[] geometry);
+
+  static native byte[] labels(int stage);
+}

@@ -1,0 +1,171 @@
+package org.apache.tvm;
+
+import java.lang.reflect.Array;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+
+/** The engine behind a generated class. Apps use that class, which adds names and types. */
+public final class Pipeline implements AutoCloseable {
+  /** A stage that the app implements. */
+  public interface Step {
+    Tensor[] run(Tensor[] inputs);
+  }
+
+  final Signature signature;
+  final Handle handle;
+  private final Step[] steps;
+  private final double[] thresholds;
+
+  /** {@code steps} is indexed by stage. */
+  public Pipeline(Signature signature, Options options, Step[] steps, double... thresholds) {
+    Checks.given(options, "options");
+    Native.load();
+    this.signature = signature;
+    this.steps = steps.clone();
+    this.thresholds = thresholds.clone();
+    handle = new Handle(this, Native.open(options.threads, options.cores.ordinal(), options.lazy), signature.name);
+  }
+
+  /** Returns the value, or throws if it is null. */
+  public static <T> T given(T value, String name) {
+    return Checks.given(value, name);
+  }
+
+  /** Pairs the name of a size with its value, for {@link #run(Object[], Map)}. */
+  public static Map<String, Long> sizes(String[] names, long... values) {
+    Map<String, Long> sizes = new LinkedHashMap<>();
+    for (int i = 0; i < names.length; i++) {
+      if (values[i] < 0) {
+        throw new TVMException.InvalidArgument(names[i] + " cannot be " + values[i] + ".");
+      }
+      sizes.put(names[i], values[i]);
+    }
+    return sizes;
+  }
+
+  public Outputs run(Object[] inputs) {
+    return run(inputs, new LinkedHashMap<String, Long>());
+  }
+
+  /** Each input is a tensor, a flat array or an image. All are checked before any is used. */
+  public Outputs run(Object[] inputs, Map<String, Long> sizes) {
+    long[][] shapes = new long[inputs.length][];
+    for (int i = 0; i < inputs.length; i++) {
+      TensorSpec spec = signature.inputs.get(i);
+      if (Checks.given(inputs[i], spec.name()) instanceof Tensor) {
+        spec.match((Tensor) inputs[i], sizes);
+      } else {
+        shapes[i] = inputs[i] instanceof Image ? spec.shape(sizes) : spec.match(Array.getLength(inputs[i]), sizes);
+      }
+    }
+    try (Frame frame = new Frame(signature)) {
+      for (int i = 0; i < inputs.length; i++) {
+        if (inputs[i] instanceof Tensor) {
+          frame.setInput(i, (Tensor) inputs[i]);
+          continue;
+        }
+        try (Tensor copy = Tensor.scratch(signature.inputs.get(i).dtype(), shapes[i])) {
+          frame.setInput(i, copy);
+          if (inputs[i] instanceof Image) {
+            fill(frame, i, (Image) inputs[i]);
+          } else {
+            copy.fill(inputs[i]);
+          }
+        }
+      }
+      run(frame);
+      Outputs outputs = new Outputs(signature);
+      frame.copyTimes(outputs.nanoseconds);
+      for (int i = 0; i < outputs.tensors.length; i++) {
+        try (Tensor made = frame.takeOutput(i)) {
+          outputs.tensors[i] = made == null ? null : made.copyTo(Tensor.empty(made.shape(), made.dtype()));
+        }
+      }
+      return outputs;
+    }
+  }
+
+  public Outputs run(Map<String, Tensor> named) {
+    List<String> names = new ArrayList<>();
+    List<Tensor> inputs = new ArrayList<>();
+    for (TensorSpec spec : signature.inputs) {
+      names.add(spec.name());
+      inputs.add(Checks.given(named, "inputs").get(spec.name()));
+    }
+    if (inputs.contains(null) || named.size() != names.size()) {
+      throw new TVMException.InvalidArgument("The inputs are " + names + ", but the map has " + named.keySet() + ".");
+    }
+    return run(inputs.toArray());
+  }
+
+  public void warmUp() {
+    long pipeline = handle.retain();
+    try {
+      Native.warmUp(pipeline);
+    } finally {
+      Native.release(pipeline);
+    }
+  }
+
+  public synchronized double threshold(int index) {
+    return thresholds[index];
+  }
+
+  public synchronized void setThreshold(int index, double value) {
+    if (Double.isNaN(value)) {
+      throw new TVMException.InvalidArgument("A threshold cannot be NaN.");
+    }
+    long pipeline = handle.retain();
+    Native.setThreshold(pipeline, index, value);
+    Native.release(pipeline);
+    thresholds[index] = value;
+  }
+
+  @Override
+  public void close() {
+    handle.close();
+  }
+
+  void run(Frame frame) {
+    long pipeline = handle.retain();
+    try {
+      Native.run(pipeline, frame.slots, this);
+    } finally {
+      Native.release(pipeline);
+    }
+  }
+
+  void fill(Frame frame, int input, Image image) {
+    long pipeline = handle.retain();
+    try {
+      Checks.given(image, "image").fill(pipeline, input, frame.input(input));
+    } finally {
+      Native.release(pipeline);
+    }
+  }
+
+  /** Called from native code, in the thread of the run. */
+  void runStep(int stage, long[] lent, long[] results) {
+    Tensor[] inputs = new Tensor[lent.length];
+    try {
+      for (int i = 0; i < lent.length; i++) {
+        Native.retain(lent[i]);
+        inputs[i] = Tensor.adopt(lent[i]).copyOnWrite();
+      }
+      Tensor[] outputs = steps[stage].run(inputs.clone());
+      Map<String, Long> sizes = new LinkedHashMap<>();
+      for (int i = 0; i < results.length; i++) {
+        signature.stepOutputs.get(stage)[i].match(outputs[i], sizes);
+        results[i] = outputs[i].retain();
+      }
+    } finally {
+      for (Tensor input : inputs) {
+        if (input != null) {
+          input.close();
+        }
+      }
+    }
+  }
+}

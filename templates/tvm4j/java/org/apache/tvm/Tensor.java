@@ -1,0 +1,473 @@
+package org.apache.tvm;
+
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.DoubleBuffer;
+import java.nio.FloatBuffer;
+import java.nio.IntBuffer;
+import java.nio.LongBuffer;
+import java.nio.ShortBuffer;
+import java.util.Arrays;
+
+/**
+ * A dense, row-major array in 64-byte aligned native memory.
+ *
+ * <p>Unsigned types use the signed Java type of their size. float16 and bfloat16 convert to and from
+ * float[], or give their bits as short[].
+ *
+ * <p>A buffer from a tensor, and any slice of it, stays valid for as long as the app holds it, even
+ * after {@link #close}. For that, a tensor that TVM itself allocated, such as a {@link Function}'s
+ * result, moves to the app's memory when it is first asked for a buffer.
+ */
+public final class Tensor extends TensorBase {
+  private final TVMType dtype;
+  private final long[] shape;
+
+  /** Null once closed. Its position and limit never change. */
+  private ByteBuffer data;
+
+  /** Set when TVM allocated the tensor. Until it has moved, {@link #data} must not escape. */
+  private Handle origin;
+
+  private boolean moved;
+  private boolean pinned;
+  private boolean scratch;
+  private boolean shared;
+  private Elements elements;
+  private ByteBuffer byteView;
+  private Buffer typedView;
+
+  private Tensor(TVMType dtype, long[] shape, ByteBuffer data) {
+    this.dtype = dtype;
+    this.shape = shape;
+    this.data = data;
+  }
+
+  /** A float32 tensor of zeros. */
+  public static Tensor empty(long[] shape) {
+    return empty(shape, TVMType.FLOAT32);
+  }
+
+  /** A tensor of zeros. */
+  public static Tensor empty(long[] shape, TVMType dtype) {
+    long[] own = Checks.given(shape, "shape").clone();
+    return new Tensor(dtype, own, Memory.allocate(byteSize(Checks.given(dtype, "dtype"), own)));
+  }
+
+  public static Tensor empty(long[] shape, Device device) {
+    return empty(shape, TVMType.FLOAT32, device);
+  }
+
+  public static Tensor empty(long[] shape, TVMType dtype, Device device) {
+    Checks.given(device, "device").require();
+    return empty(shape, dtype);
+  }
+
+  /** A copy of the values as float32. */
+  public static Tensor of(float[] values, long... shape) {
+    return empty(shape, TVMType.FLOAT32).fill(values);
+  }
+
+  /** A copy of the values as float64. */
+  public static Tensor of(double[] values, long... shape) {
+    return empty(shape, TVMType.FLOAT64).fill(values);
+  }
+
+  /** A copy of the values as int32. */
+  public static Tensor of(int[] values, long... shape) {
+    return empty(shape, TVMType.INT32).fill(values);
+  }
+
+  /** A copy of the values as int64. */
+  public static Tensor of(long[] values, long... shape) {
+    return empty(shape, TVMType.INT64).fill(values);
+  }
+
+  /** A copy of the values as bool. */
+  public static Tensor of(boolean[] values, long... shape) {
+    return empty(shape, TVMType.BOOL).fill(values);
+  }
+
+  /** Takes over a reference to a native tensor. */
+  static Tensor adopt(long pointer) {
+    Tensor tensor;
+    try {
+      long[] described = Native.describe(pointer);
+      TVMType dtype = new TVMType((int) described[0]);
+      long[] shape = Arrays.copyOfRange(described, 1, described.length);
+      tensor = new Tensor(dtype, shape, viewOf(pointer, byteSize(dtype, shape)));
+    } catch (RuntimeException failure) {
+      Native.release(pointer);
+      throw failure;
+    }
+    tensor.origin = new Handle(tensor, pointer, "tensor");
+    Memory.count(tensor.data.capacity());
+    return tensor;
+  }
+
+  /** Uninitialized, in the runtime's recycled memory, for an input that lasts one call. */
+  static Tensor scratch(TVMType dtype, long[] shape) {
+    byteSize(dtype, shape);
+    Tensor tensor = adopt(Native.allocate(dtype.packed(), shape));
+    tensor.scratch = true;
+    return tensor;
+  }
+
+  /** A tensor over the start of {@code storage} that ignores {@link #close}: a session owns it. */
+  static Tensor over(ByteBuffer storage, TVMType dtype, long[] shape) {
+    ByteBuffer part = storage.duplicate();
+    part.limit(byteSize(dtype, shape));
+    Tensor tensor = new Tensor(dtype, shape, part.slice().order(ByteOrder.nativeOrder()));
+    tensor.pinned = true;
+    return tensor;
+  }
+
+  static int byteSize(TVMType dtype, long[] shape) {
+    double size = dtype.numOfBytes * dtype.lanes;
+    boolean valid = size > 0 && dtype.bits % 8 == 0;
+    for (long dimension : shape) {
+      valid &= dimension >= 0;
+      size *= dimension;
+    }
+    if (!valid || !(size <= Memory.MAX_BYTES)) {
+      throw new TVMException.InvalidArgument(
+          "There can be no tensor " + dtype + Arrays.toString(shape)
+              + ": sizes must not be negative, elements must be whole bytes, and the limit is 2 GB.");
+    }
+    return (int) size;
+  }
+
+  private static ByteBuffer viewOf(long pointer, int size) {
+    return size == 0 ? Memory.allocate(0) : Native.view(pointer, size).order(ByteOrder.nativeOrder());
+  }
+
+  public TVMType dtype() {
+    return dtype;
+  }
+
+  public long[] shape() {
+    return shape.clone();
+  }
+
+  /** The number of elements. */
+  public long size() {
+    long size = 1;
+    for (long dimension : shape) {
+      size *= dimension;
+    }
+    return size;
+  }
+
+  public Device device() {
+    return Device.cpu();
+  }
+
+  /** The tensor's own memory in native byte order. Each call rewinds and returns the same buffer. */
+  public synchronized ByteBuffer buffer() {
+    if (byteView == null) {
+      byteView = lasting().duplicate();
+    }
+    byteView.order(ByteOrder.nativeOrder()).clear();
+    return byteView;
+  }
+
+  /** Like {@link #buffer}, for a tensor whose elements are floats. */
+  public FloatBuffer floats() {
+    return (FloatBuffer) typed(float.class);
+  }
+
+  /** Like {@link #buffer}, for a tensor whose elements are doubles. */
+  public DoubleBuffer doubles() {
+    return (DoubleBuffer) typed(double.class);
+  }
+
+  /** Like {@link #buffer}, for a tensor whose elements are shorts. */
+  public ShortBuffer shorts() {
+    return (ShortBuffer) typed(short.class);
+  }
+
+  /** Like {@link #buffer}, for a tensor whose elements are ints. */
+  public IntBuffer ints() {
+    return (IntBuffer) typed(int.class);
+  }
+
+  /** Like {@link #buffer}, for a tensor whose elements are longs. */
+  public LongBuffer longs() {
+    return (LongBuffer) typed(long.class);
+  }
+
+  public void copyFrom(float[] values) {
+    fill(values);
+  }
+
+  public void copyFrom(double[] values) {
+    fill(values);
+  }
+
+  public void copyFrom(byte[] values) {
+    fill(values);
+  }
+
+  public void copyFrom(short[] values) {
+    fill(values);
+  }
+
+  public void copyFrom(char[] values) {
+    fill(values);
+  }
+
+  public void copyFrom(int[] values) {
+    fill(values);
+  }
+
+  public void copyFrom(long[] values) {
+    fill(values);
+  }
+
+  public void copyFrom(boolean[] values) {
+    fill(values);
+  }
+
+  public void copyTo(float[] values) {
+    drain(values);
+  }
+
+  public void copyTo(double[] values) {
+    drain(values);
+  }
+
+  public void copyTo(byte[] values) {
+    drain(values);
+  }
+
+  public void copyTo(short[] values) {
+    drain(values);
+  }
+
+  public void copyTo(int[] values) {
+    drain(values);
+  }
+
+  public void copyTo(long[] values) {
+    drain(values);
+  }
+
+  public void copyTo(boolean[] values) {
+    drain(values);
+  }
+
+  public float[] toFloatArray() {
+    return drain(new float[count()]);
+  }
+
+  public double[] toDoubleArray() {
+    return drain(new double[count()]);
+  }
+
+  public byte[] toByteArray() {
+    return drain(new byte[count()]);
+  }
+
+  public short[] toShortArray() {
+    return drain(new short[count()]);
+  }
+
+  public int[] toIntArray() {
+    return drain(new int[count()]);
+  }
+
+  public long[] toLongArray() {
+    return drain(new long[count()]);
+  }
+
+  public boolean[] toBooleanArray() {
+    return drain(new boolean[count()]);
+  }
+
+  /** Stock tvm4j's name for {@link #toFloatArray}. */
+  public float[] asFloatArray() {
+    return toFloatArray();
+  }
+
+  /** Stock tvm4j's name for {@link #toDoubleArray}. */
+  public double[] asDoubleArray() {
+    return toDoubleArray();
+  }
+
+  /** Stock tvm4j's name for {@link #toByteArray}. */
+  public byte[] asByteArray() {
+    return toByteArray();
+  }
+
+  /** Stock tvm4j's name for {@link #toShortArray}. */
+  public short[] asShortArray() {
+    return toShortArray();
+  }
+
+  /** Stock tvm4j's name for {@link #toIntArray}. */
+  public int[] asIntArray() {
+    return toIntArray();
+  }
+
+  /** Stock tvm4j's name for {@link #toLongArray}. */
+  public long[] asLongArray() {
+    return toLongArray();
+  }
+
+  /** The values of a uint16 tensor. */
+  public char[] asCharArray() {
+    return drain(new char[count()]);
+  }
+
+  /** Overwrites the tensor with exactly as many bytes as it has. */
+  public synchronized void copyFromRaw(byte[] bytes) {
+    if (Checks.given(bytes, "bytes").length != open().capacity()) {
+      throw new TVMException.InvalidArgument(
+          "The tensor has " + data.capacity() + " bytes, but the array has " + bytes.length + ".");
+    }
+    writable().duplicate().put(bytes);
+  }
+
+  /** A copy of the tensor's bytes. */
+  public synchronized byte[] internal() {
+    byte[] bytes = new byte[open().capacity()];
+    data.duplicate().get(bytes);
+    return bytes;
+  }
+
+  @Override
+  public Tensor copyTo(TensorBase target) {
+    Tensor to = Checks.given(target, "target").asTensor();
+    if (!to.dtype.equals(dtype) || to.size() != size()) {
+      throw new TVMException.InvalidArgument("Cannot copy " + this + " into " + to + ".");
+    }
+    // Holding a reference in place of a second lock keeps opposite copies from deadlocking.
+    long keptAlive;
+    ByteBuffer source;
+    synchronized (this) {
+      keptAlive = retain();
+      source = data.duplicate();
+    }
+    try {
+      synchronized (to) {
+        to.writable().duplicate().put(source);
+      }
+    } finally {
+      Native.release(keptAlive);
+    }
+    return to;
+  }
+
+  @Override
+  public synchronized void close() {
+    if (pinned || data == null) {
+      return;
+    }
+    if (origin != null) {
+      origin.close();
+      Memory.discount(data.capacity());
+    }
+    data = null;
+    elements = null;
+    byteView = null;
+    typedView = null;
+  }
+
+  @Override
+  public String toString() {
+    return dtype + Arrays.toString(shape);
+  }
+
+  /** Returns a new reference to a native tensor over the same memory. */
+  synchronized long retain() {
+    open();
+    return origin != null && !moved ? origin.retain() : Native.wrap(data, dtype.packed(), shape);
+  }
+
+  /** Keeps the app's writes from other stages that read the same tensor. */
+  synchronized Tensor copyOnWrite() {
+    shared = true;
+    return this;
+  }
+
+  synchronized Tensor fill(Object values) {
+    writable();
+    elements().copy(values, true);
+    return this;
+  }
+
+  /** Gives TVM what a callback wrote through a buffer. */
+  synchronized void writeBack() {
+    if (!moved || data == null) {
+      return;
+    }
+    long pointer = origin.retain();
+    try {
+      if (!Native.isMapped(pointer)) {
+        viewOf(pointer, data.capacity()).put(data.duplicate());
+      }
+    } finally {
+      Native.release(pointer);
+    }
+  }
+
+  private synchronized <T> T drain(T values) {
+    elements().copy(values, false);
+    return values;
+  }
+
+  private synchronized int count() {
+    return elements().count();
+  }
+
+  private synchronized Buffer typed(Class<?> item) {
+    if (Elements.carrier(dtype) != item) {
+      throw new TVMException.InvalidArgument("The elements of a " + dtype + " tensor are not " + item + "s.");
+    }
+    if (typedView == null) {
+      typedView = Elements.view(dtype, lasting());
+    }
+    return typedView.clear();
+  }
+
+  private Elements elements() {
+    if (elements == null) {
+      elements = new Elements(dtype, open());
+    }
+    return elements;
+  }
+
+  private ByteBuffer open() {
+    if (data == null) {
+      throw new TVMException.Closed("tensor");
+    }
+    return data;
+  }
+
+  private ByteBuffer lasting() {
+    open();
+    if (origin != null && !moved) {
+      ByteBuffer own = Memory.allocate(data.capacity());
+      own.duplicate().put(data.duplicate());
+      data = own;
+      elements = null;
+      moved = true;
+    }
+    return data;
+  }
+
+  /** A weight is mapped read-only, so a write goes to a copy. */
+  private ByteBuffer writable() {
+    open();
+    if (origin == null || moved || scratch) {
+      return data;
+    }
+    long pointer = origin.retain();
+    try {
+      return shared || Native.isMapped(pointer) ? lasting() : data;
+    } finally {
+      Native.release(pointer);
+    }
+  }
+}

@@ -1,0 +1,125 @@
+package org.apache.tvm;
+
+import java.util.Arrays;
+import java.util.Map;
+
+/** The name, dtype and shape of one of a pipeline's inputs or outputs. */
+public final class TensorSpec {
+  private static final String UNKNOWN = "?";
+
+  private final String name;
+  private final TVMType dtype;
+
+  /** Numbers and the names of sizes. Null when even the rank is unknown. */
+  final Object[] dimensions;
+
+  private TensorSpec(String name, TVMType dtype, Object[] dimensions) {
+    this.name = name;
+    this.dtype = dtype;
+    this.dimensions = dimensions;
+  }
+
+  /** Each dimension is a number, the name of a size that varies, or "?". */
+  public static TensorSpec of(String name, TVMType dtype, Object... dimensions) {
+    return new TensorSpec(name, dtype, dimensions.clone());
+  }
+
+  /** A tensor whose rank is known only at run time. */
+  public static TensorSpec unranked(String name, TVMType dtype) {
+    return new TensorSpec(name, dtype, null);
+  }
+
+  public String name() {
+    return name;
+  }
+
+  /** {@link TVMType#UNKNOWN} when only a run can tell. */
+  public TVMType dtype() {
+    return dtype;
+  }
+
+  public boolean hasRank() {
+    return dimensions != null;
+  }
+
+  /** The shape, with -1 for each size that varies. Empty when the rank is unknown. */
+  public long[] shape() {
+    long[] shape = new long[hasRank() ? dimensions.length : 0];
+    for (int axis = 0; axis < shape.length; axis++) {
+      shape[axis] = dimensions[axis] instanceof Number ? ((Number) dimensions[axis]).longValue() : -1;
+    }
+    return shape;
+  }
+
+  /** The shape, with -1 for each size that is not in {@code sizes}. */
+  long[] shape(Map<String, Long> sizes) {
+    long[] shape = shape();
+    for (int axis = 0; axis < shape.length; axis++) {
+      if (sizes.containsKey(dimensions[axis])) {
+        shape[axis] = sizes.get(dimensions[axis]);
+      }
+    }
+    return shape;
+  }
+
+  /** Checks a tensor against this and the sizes met so far, and adds its own to them. */
+  void match(Tensor tensor, Map<String, Long> sizes) {
+    long[] actual = Checks.given(tensor, name).shape();
+    boolean fits = dtype.equals(TVMType.UNKNOWN) || dtype.equals(tensor.dtype());
+    fits &= !hasRank() || actual.length == dimensions.length;
+    for (int axis = 0; fits && hasRank() && axis < actual.length; axis++) {
+      fits = bind(axis, actual[axis], sizes);
+    }
+    if (!fits) {
+      throw mismatch("it is " + tensor, sizes);
+    }
+  }
+
+  /** The shape that a flat array has. Its length may settle one more size. */
+  long[] match(int length, Map<String, Long> sizes) {
+    long[] shape = shape(sizes);
+    double known = 1;
+    int open = -1;
+    for (int axis = 0; axis < shape.length; axis++) {
+      if (shape[axis] < 0) {
+        open = axis;
+      } else {
+        known *= shape[axis];
+      }
+    }
+    if (open < 0 ? length != known : known == 0 || length % known != 0) {
+      throw mismatch(
+          "its array has " + length + " elements, not " + (open < 0 ? "" : "a multiple of ") + (long) known, sizes);
+    }
+    if (open >= 0) {
+      shape[open] = (long) (length / known);
+      bind(open, shape[open], sizes);
+    }
+    return shape;
+  }
+
+  private boolean bind(int axis, long size, Map<String, Long> sizes) {
+    Object dimension = dimensions[axis];
+    if (dimension instanceof Number) {
+      return ((Number) dimension).longValue() == size;
+    }
+    if (!dimension.equals(UNKNOWN) && !sizes.containsKey(dimension)) {
+      sizes.put((String) dimension, size);
+    }
+    return dimension.equals(UNKNOWN) || sizes.get(dimension) == size;
+  }
+
+  private TVMException mismatch(String found, Map<String, Long> sizes) {
+    return new TVMException.InvalidArgument(
+        "'" + name + "' must be " + type() + (sizes.isEmpty() ? "" : " with " + sizes) + ", but " + found + ".");
+  }
+
+  private String type() {
+    return dtype + (hasRank() ? Arrays.toString(dimensions) : "[...]");
+  }
+
+  @Override
+  public String toString() {
+    return name + ": " + type();
+  }
+}

@@ -1,0 +1,5 @@
+#pragma once
+#include_next <locale.h>
+
+#undef LC_ALL_MASK
+#define LC_ALL_MASK 8127

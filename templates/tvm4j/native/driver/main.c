@@ -1,0 +1,91 @@
+// Runs an SDK's library without a JVM: driver INPUTS OUTPUTS THREADS RUNS
+//
+// The files hold tensors as generator/tvm_android/execution/exchange.py describes. The time of
+// each run goes to stdout in nanoseconds.
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "../runtime/tvma.h"
+
+static _Noreturn void fail(const char* reason) {
+  fprintf(stderr, "error: %s\n", reason);
+  exit(1);
+}
+
+static void check(int status) {
+  if (status == 0) return;
+  TVMFFIObjectHandle error;
+  TVMFFIErrorMoveFromRaised(&error);
+  fail(((TVMFFIErrorCell*)((TVMFFIObject*)error + 1))->message.data);
+}
+
+static void read_all(void* data, size_t size, FILE* file) {
+  if (size && fread(data, size, 1, file) != 1) fail("the input file is cut short");
+}
+
+static DLTensor* described(TVMFFIObjectHandle tensor) { return (DLTensor*)((TVMFFIObject*)tensor + 1); }
+
+static size_t size_of(const DLTensor* tensor) {
+  size_t size = tensor->dtype.bits / 8;
+  for (int axis = 0; axis < tensor->ndim; ++axis) size *= tensor->shape[axis];
+  return size;
+}
+
+static TVMFFIObjectHandle read_tensor(FILE* file) {
+  TvmaType type;
+  read_all(&type.ndim, sizeof(type.ndim), file);
+  read_all(&type.dtype, sizeof(type.dtype), file);
+  int64_t shape[type.ndim + 1];
+  read_all(shape, type.ndim * sizeof(int64_t), file);
+  type.shape = shape;
+  TVMFFIObjectHandle tensor;
+  check(tvma_allocate(&type, &tensor));
+  read_all(described(tensor)->data, size_of(described(tensor)), file);
+  return tensor;
+}
+
+static void write_tensor(TVMFFIObjectHandle handle, FILE* file) {
+  int32_t ndim = handle ? described(handle)->ndim : -1;
+  fwrite(&ndim, sizeof(ndim), 1, file);
+  if (!handle) return;
+  const DLTensor* tensor = described(handle);
+  fwrite(&tensor->dtype, sizeof(DLDataType), 1, file);
+  fwrite(tensor->shape, sizeof(int64_t), ndim, file);
+  fwrite((char*)tensor->data + tensor->byte_offset, 1, size_of(tensor), file);
+}
+
+static long long now(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+int main(int argc, char** argv) {
+  if (argc != 5) fail("usage: driver INPUTS OUTPUTS THREADS RUNS");
+  const char* refusal = tvma_start();
+  if (refusal) fail(refusal);
+  FILE* in = fopen(argv[1], "rb");
+  FILE* out = fopen(argv[2], "wb");
+  if (!in || !out) fail("cannot open the tensor files");
+
+  const TvmaPlan* plan = &tvma_plan;
+  TVMFFIObjectHandle pipeline, inputs[plan->inputs + 1], outputs[plan->outputs.size];
+  int64_t nanoseconds[plan->stages.size];
+  TvmaOptions options = {atoi(argv[3]), kTvmaBigCores, 0};
+  check(tvma_open(&options, &pipeline));
+  for (int i = 0; i < plan->inputs; ++i) inputs[i] = read_tensor(in);
+  for (int runs = atoi(argv[4]); runs > 0; --runs) {
+    long long start = now();
+    check(tvma_run(pipeline, inputs, outputs, nanoseconds, NULL, NULL));
+    for (int i = 0; i < plan->outputs.size; ++i) {
+      if (runs == 1) write_tensor(outputs[i], out);
+      TVMFFIObjectDecRef(outputs[i]);
+    }
+    printf("%lld\n", now() - start);
+    fflush(stdout);
+  }
+  TVMFFIObjectDecRef(pipeline);
+  if (fclose(out) != 0) fail("cannot write the outputs");
+  return 0;
+}

@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <cstring>
+
+#include "bridge.h"
+
+namespace tvma::jni {
+namespace {
+
+constexpr jlong kDelivered = 1;  // As in Frame.java.
+
+struct Steps {
+  JNIEnv* env;
+  jobject pipeline;
+};
+
+int RunStep(void* context, int32_t number, const TVMFFIObjectHandle* inputs, TVMFFIObjectHandle* outputs) {
+  auto [env, pipeline] = *static_cast<Steps*>(context);
+  const TvmaStage& stage = tvma_plan.stages.items[number];
+  jlongArray given = env->NewLongArray(stage.inputs.size);
+  jlongArray taken = given ? env->NewLongArray(stage.outputs.size) : nullptr;
+  if (!taken) return StatusOf(env, nullptr);
+  if (inputs) env->SetLongArrayRegion(given, 0, stage.inputs.size, reinterpret_cast<const jlong*>(inputs));
+  int status = StatusOf(env, env->CallStaticObjectMethod(java.owner, java.step, pipeline, number, given, taken));
+  env->GetLongArrayRegion(taken, 0, stage.outputs.size, reinterpret_cast<jlong*>(outputs));
+  env->DeleteLocalRef(given);
+  env->DeleteLocalRef(taken);
+  if (status != 0) std::for_each(outputs, outputs + stage.outputs.size, TVMFFIObjectDecRef);
+  return status;
+}
+
+// Copies when the two have the same dtype and shape.
+bool Deliver(TVMFFIObjectHandle output, TVMFFIObjectHandle destination) {
+  const DLTensor& from = *TVMFFITensorGetDLTensorPtr(output);
+  const DLTensor& to = *TVMFFITensorGetDLTensorPtr(destination);
+  if (memcmp(&from.dtype, &to.dtype, sizeof(DLDataType)) != 0 ||
+      !std::equal(from.shape, from.shape + from.ndim, to.shape, to.shape + to.ndim)) {
+    return false;
+  }
+  size_t size = from.dtype.bits / 8 * from.dtype.lanes;
+  for (int axis = 0; axis < from.ndim; ++axis) size *= from.shape[axis];
+  if (size) memcpy(to.data, static_cast<char*>(from.data) + from.byte_offset, size);
+  return true;
+}
+
+// Frame.java describes the frame's layout.
+void RunPipeline(JNIEnv* env, jclass, jlong pipeline, jlongArray java_frame, jobject owner) {
+  std::vector<jlong> frame = FromJava(env, java_frame);
+  auto* inputs = reinterpret_cast<TVMFFIObjectHandle*>(frame.data());
+  auto* destinations = inputs + tvma_plan.inputs;
+  auto* outputs = destinations + tvma_plan.outputs.size;
+  auto* nanoseconds = reinterpret_cast<int64_t*>(outputs + tvma_plan.outputs.size);
+  Steps steps{env, owner};
+  if (!Check(env, tvma_run(Pointer(pipeline), inputs, outputs, nanoseconds, RunStep, &steps))) return;
+  for (int i = 0; i < tvma_plan.outputs.size; ++i) {
+    if (!outputs[i] || !destinations[i] || !Deliver(outputs[i], destinations[i])) continue;
+    TVMFFIObjectDecRef(outputs[i]);
+    outputs[i] = Pointer(kDelivered);
+  }
+  env->SetLongArrayRegion(java_frame, 0, frame.size(), frame.data());
+}
+
+jlong OpenPipeline(JNIEnv* env, jclass, jint threads, jint cores, jboolean lazy) {
+  TvmaOptions options{threads, static_cast<TvmaCores>(cores), lazy};
+  TVMFFIObjectHandle pipeline = nullptr;
+  Check(env, tvma_open(&options, &pipeline));
+  return Number(pipeline);
+}
+
+void WarmUp(JNIEnv* env, jclass, jlong pipeline) { Check(env, tvma_warm_up(Pointer(pipeline))); }
+
+void SetThreshold(JNIEnv*, jclass, jlong pipeline, jint index, jdouble value) {
+  tvma_set_threshold(Pointer(pipeline), index, value);
+}
+
+// Image.java describes `geometry`, and has checked it against the pixels.
+void FillFromImage(JNIEnv* env, jclass, jlong pipeline, jint input, jlong tensor, jintArray argb, jobject y, jobject u, jobject v, jintArray geometry) {
+  jint g[11];
+  env->GetIntArrayRegion(geometry, 0, 11, g);
+  TvmaImage image{nullptr, nullptr, nullptr, g[0], g[1], g[2], g[3], g[4], g[5], g[6], g[7]};
+  void* pixels = nullptr;
+  if (argb) {
+    pixels = env->GetPrimitiveArrayCritical(argb, nullptr);
+    if (!pixels) return;
+    image.y = static_cast<uint8_t*>(pixels);
+  } else {
+    image.y = static_cast<uint8_t*>(env->GetDirectBufferAddress(y)) + g[8];
+    image.u = static_cast<uint8_t*>(env->GetDirectBufferAddress(u)) + g[9];
+    image.v = static_cast<uint8_t*>(env->GetDirectBufferAddress(v)) + g[10];
+  }
+  int status = tvma_fill_image(Pointer(pipeline), input, &image, Pointer(tensor));
+  if (pixels) env->ReleasePrimitiveArrayCritical(argb, pixels, JNI_ABORT);
+  Check(env, status);
+}
+
+jbyteArray Labels(JNIEnv* env, jclass, jint stage) {
+  const char* labels = tvma_plan.stages.items[stage].labels;
+  return labels ? ToJava(env, labels) : nullptr;
+}
+
+}  // namespace
+
+Methods PipelineMethods() {
+  return {
+      Method("open", "(IIZ)J", OpenPipeline),
+      Method("run", "(J[JLjava/lang/Object;)V", RunPipeline),
+      Method("warmUp", "(J)V", WarmUp),
+      Method("setThreshold", "(JID)V", SetThreshold),
+      Method("fillImage", "(JIJ[ILjava/nio/ByteBuffer;Ljava/nio/ByteBuffer;Ljava/nio/ByteBuffer;[I)V", FillFromImage),
+      Method("labels", "(I)[B", Labels),
+  };
+}
+
+}  // namespace tvma::jni

@@ -1,0 +1,90 @@
+// The VM's CPU memory, shared by all models.
+//
+// TVM's own pool keeps a block for every size it has seen, so it grows without limit when shapes
+// change. Here a request takes the smallest spare block that fits. If none does, a spare block is
+// traded for a larger one, so there are never more blocks than were once in use at the same time.
+#include <tvm/ffi/reflection/registry.h>
+#include <tvm/runtime/memory/memory_manager.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+#include <vector>
+
+namespace tvma {
+namespace {
+
+namespace memory = tvm::runtime::memory;
+
+class RecyclingAllocator final : public memory::Allocator {
+ public:
+  RecyclingAllocator() : Allocator(memory::kPooled) {}
+
+  using Allocator::Alloc;
+  memory::Buffer Alloc(DLDevice device, size_t size, size_t alignment, DLDataType) final {
+    std::lock_guard lock(mutex_);
+    auto& spare = SpareFor(size);
+    auto fit = FirstFit(spare, size);
+    if (fit != spare.end()) {
+      memory::Buffer block = *fit;
+      spare.erase(fit);
+      return block;
+    }
+    if (!spare.empty()) DropLargest(spare);
+    memory::Buffer block{nullptr, std::max(size, kSmall), device, memory::kPooled};
+    if (posix_memalign(&block.data, alignment, block.size) != 0) {
+      TVM_FFI_THROW(MemoryError) << "out of memory for a tensor of " << size << " bytes";
+    }
+    held_ += block.size;
+    return block;
+  }
+
+  void Free(const memory::Buffer& block) final {
+    std::lock_guard lock(mutex_);
+    auto& spare = SpareFor(block.size);
+    spare.insert(FirstFit(spare, block.size), block);
+  }
+
+  void Clear() final {
+    std::lock_guard lock(mutex_);
+    for (auto& spare : spare_) {
+      while (!spare.empty()) DropLargest(spare);
+    }
+  }
+
+  size_t UsedMemory() const final { return held_; }
+
+ private:
+  using Blocks = std::vector<memory::Buffer>;  // By rising size.
+
+  // Small requests are kept apart, so that a shape or a scalar never ties up a large block.
+  static constexpr size_t kSmall = 4096;
+
+  Blocks& SpareFor(size_t size) { return spare_[size > kSmall]; }
+
+  static Blocks::iterator FirstFit(Blocks& blocks, size_t size) {
+    return std::partition_point(blocks.begin(), blocks.end(),
+                                [size](const auto& block) { return block.size < size; });
+  }
+
+  void DropLargest(Blocks& blocks) {
+    held_ -= blocks.back().size;
+    free(blocks.back().data);
+    blocks.pop_back();
+  }
+
+  std::mutex mutex_;
+  Blocks spare_[2];
+  std::atomic<size_t> held_{0};
+};
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  // TVM looks for this name followed by the device's, which is empty for the CPU.
+  tvm::ffi::reflection::GlobalDef().def("DeviceAllocator.", [](DLDevice, int type) -> void* {
+    if (type != memory::kPooled) return nullptr;
+    return static_cast<memory::Allocator*>(new RecyclingAllocator());
+  });
+}
+
+}  // namespace
+}  // namespace tvma

@@ -1,0 +1,136 @@
+// The tables that describe one SDK's pipeline. The generator writes them as plan.c.
+#pragma once
+
+#include <dlpack/dlpack.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TVMA_LIST(Item) \
+  struct {              \
+    const Item* items;  \
+    int32_t size;       \
+  }
+
+typedef struct {
+  DLDataType dtype;
+  int32_t ndim;          // -1 when unknown.
+  const int64_t* shape;  // -1 for a size that is known only at run time.
+} TvmaType;
+
+typedef struct {
+  const char* name;
+  void* address;
+} TvmaSymbol;
+
+typedef struct {
+  TvmaType type;
+  const char* data;  // NULL when it lies in a linked model's own blob, at `offset`.
+  uint64_t offset;
+  int32_t constant;  // Its place in the VM's constant pool, or -1 when it is an argument.
+} TvmaWeight;
+
+// One compiled form of a model.
+typedef struct {
+  const char* name;
+  const char* library;  // A linked model's file name. NULL when its symbols are listed here.
+  const char* prefix;   // Its system_lib_prefix.
+  TVMA_LIST(TvmaSymbol) symbols;
+  const char* executable;  // The VM executable, without its tensors.
+  size_t executable_size;
+  TVMA_LIST(TvmaWeight) weights;
+} TvmaBuild;
+
+typedef enum { kTvmaInput, kTvmaWeight, kTvmaTuple } TvmaArgumentKind;
+
+// Arguments are listed in postfix order: a tuple packs the `index` values before it.
+typedef struct {
+  TvmaArgumentKind kind;
+  int32_t index;
+} TvmaArgument;
+
+// A function that can serve a stage. A stage has several when it has several fixed batch sizes.
+typedef struct {
+  int32_t build;
+  const char* function;
+  int64_t batch;  // 0 when the stage is not batched.
+  TVMA_LIST(TvmaArgument) arguments;
+} TvmaEntry;
+
+typedef struct {
+  int32_t slot;
+  int32_t batch_axis;  // -1 for none.
+  TvmaType type;
+} TvmaPort;
+
+typedef enum { kTvmaCompare, kTvmaAnd, kTvmaOr, kTvmaNot } TvmaTermKind;
+typedef enum { kTvmaMax, kTvmaMin, kTvmaMean, kTvmaArgmax, kTvmaElement } TvmaMeasure;
+enum { kTvmaLess = 1, kTvmaEqual = 2, kTvmaGreater = 4, kTvmaUnordered = 8 };
+
+// One step of a condition, in postfix order.
+typedef struct {
+  TvmaTermKind kind;
+  TvmaMeasure measure;
+  int32_t slot;
+  TVMA_LIST(int64_t) index;
+  int32_t accepts;    // The orderings that make the comparison true.
+  int32_t threshold;  // -1 to compare with `number`.
+  double number;
+} TvmaTerm;
+
+typedef enum { kTvmaModel, kTvmaJava, kTvmaSoftmax, kTvmaTopK } TvmaStageKind;
+
+typedef struct {
+  const char* name;
+  TvmaStageKind kind;
+  TVMA_LIST(TvmaPort) inputs;
+  TVMA_LIST(TvmaPort) outputs;
+  TVMA_LIST(TvmaTerm) condition;
+  TVMA_LIST(TvmaEntry) entries;  // By falling batch size.
+  int32_t k;
+  const char* labels;  // UTF-8, one a line, or NULL.
+} TvmaStage;
+
+typedef enum { kTvmaStretch, kTvmaCrop, kTvmaFit } TvmaResize;
+typedef enum { kTvmaRgb, kTvmaBgr, kTvmaGray } TvmaChannels;
+
+// How a picture becomes an input: value = pixel * gain + bias, for each of the tensor's channels.
+typedef struct {
+  int32_t channels_last;
+  TvmaChannels channels;
+  TvmaResize resize;
+  double crop_fraction;
+  float gain[3];
+  float bias[3];
+} TvmaImageRecipe;
+
+// A CPU feature: on arm64 a bit of an auxiliary vector entry, on x86-64 a bit of a CPUID register.
+typedef struct {
+  const char* name;
+  uint32_t source;
+  uint32_t word;
+  uint32_t bit;
+} TvmaCpuFeature;
+
+typedef struct {
+  const char* java_class;   // The class that declares the native methods.
+  const char* fingerprint;  // The generated Java carries the same.
+  TVMA_LIST(TvmaCpuFeature) cpu_features;
+  TVMA_LIST(TvmaBuild) builds;
+  TVMA_LIST(TvmaStage) stages;  // In running order.
+  int32_t slots;                // The inputs fill the first ones.
+  int32_t inputs;
+  TVMA_LIST(int32_t) outputs;
+  TVMA_LIST(int32_t) last_use;  // For each slot, the stage after which it can be freed.
+  TVMA_LIST(double) thresholds;
+  const TvmaImageRecipe* const* images;  // For each input, or NULL.
+} TvmaPlan;
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+extern __attribute__((visibility("default"))) const TvmaPlan tvma_plan;
+
+#ifdef __cplusplus
+}
+#endif

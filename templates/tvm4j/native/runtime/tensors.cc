@@ -1,0 +1,59 @@
+#include "tensors.h"
+
+#include <tvm/runtime/memory/memory_manager.h>
+
+namespace tvma {
+
+using ffi::details::ObjectUnsafe;
+
+Tensor Borrow(TVMFFIObjectHandle tensor) {
+  return Tensor(ObjectUnsafe::ObjectPtrFromUnowned<ffi::TensorObj>(static_cast<TVMFFIObject*>(tensor)));
+}
+
+TVMFFIObjectHandle HandleOf(const Tensor& tensor) {
+  return ObjectUnsafe::TVMFFIObjectPtrFromObjectRef(tensor);
+}
+
+TVMFFIObjectHandle Release(Tensor tensor) {
+  if (!tensor.defined()) return nullptr;
+  return ObjectUnsafe::MoveObjectRefToTVMFFIObjectPtr(std::move(tensor));
+}
+
+Tensor NewTensor(ffi::Shape shape, DLDataType dtype) {
+  using namespace tvm::runtime::memory;
+  return MemoryManager::GetOrCreateAllocator(kCpu, kPooled)->Empty(std::move(shape), dtype, kCpu);
+}
+
+Tensor Wrap(const void* data, const TvmaType& type, void (*release)(void*), void* owner) {
+  struct Foreign {
+    const void* data;
+    void (*release)(void*);
+    void* owner;
+    void AllocData(DLTensor* tensor) { tensor->data = const_cast<void*>(data); }
+    void FreeData(DLTensor*) {
+      if (release) release(owner);
+    }
+  };
+  return Tensor::FromNDAlloc(Foreign{data, release, owner}, ffi::ShapeView(type.shape, type.ndim),
+                             type.dtype, kCpu);
+}
+
+}  // namespace tvma
+
+int tvma_allocate(const TvmaType* type, TVMFFIObjectHandle* tensor) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  *tensor = tvma::Release(tvma::NewTensor(tvm::ffi::ShapeView(type->shape, type->ndim), type->dtype));
+  TVM_FFI_SAFE_CALL_END();
+}
+
+int tvma_wrap(void* data, const TvmaType* type, void (*release)(void*), void* owner,
+              TVMFFIObjectHandle* tensor) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  try {
+    *tensor = tvma::Release(tvma::Wrap(data, *type, release, owner));
+  } catch (...) {
+    if (release) release(owner);
+    throw;
+  }
+  TVM_FFI_SAFE_CALL_END();
+}

@@ -1,0 +1,68 @@
+// The C interface of an SDK's library. JNI and the JVM-less driver both call it.
+//
+// Functions that return int give 0, or -1 with an error for TVMFFIErrorMoveFromRaised. Handles are
+// tvm-ffi objects: release the ones that you are given with TVMFFIObjectDecRef.
+#pragma once
+
+#include <tvm/ffi/c_api.h>
+
+#include "plan.h"
+
+#define TVMA_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum { kTvmaBigCores, kTvmaLittleCores, kTvmaAllCores } TvmaCores;
+
+typedef struct {
+  int32_t threads;  // Counting the caller. 0 for one for each chosen core.
+  TvmaCores cores;
+  int32_t lazy;  // Load each model when a stage first needs it.
+} TvmaOptions;
+
+// Runs a stage that the app implements. It gives up one reference to each output.
+typedef int (*TvmaStep)(void* context, int32_t stage, const TVMFFIObjectHandle* inputs,
+                        TVMFFIObjectHandle* outputs);
+
+// A picture. With no `u`, `y` holds 32-bit ARGB pixels. Strides are in bytes.
+typedef struct {
+  const uint8_t* y;
+  const uint8_t* u;
+  const uint8_t* v;
+  int32_t row_stride;
+  int32_t chroma_row_stride;
+  int32_t chroma_pixel_stride;
+  int32_t left, top, width, height;  // The part to use.
+  int32_t quarter_turns;             // Clockwise, applied to that part.
+} TvmaImage;
+
+// Call this first. Returns NULL, or why this CPU cannot run the library; then call nothing else.
+TVMA_API const char* tvma_start(void);
+
+TVMA_API int tvma_open(const TvmaOptions* options, TVMFFIObjectHandle* pipeline);
+
+// Safe from any number of threads. A skipped stage has NULL outputs and -1 nanoseconds.
+TVMA_API int tvma_run(TVMFFIObjectHandle pipeline, const TVMFFIObjectHandle* inputs,
+                      TVMFFIObjectHandle* outputs, int64_t* nanoseconds, TvmaStep step,
+                      void* context);
+
+TVMA_API int tvma_warm_up(TVMFFIObjectHandle pipeline);
+
+TVMA_API void tvma_set_threshold(TVMFFIObjectHandle pipeline, int32_t index, double value);
+
+TVMA_API int tvma_fill_image(TVMFFIObjectHandle pipeline, int32_t input, const TvmaImage* image,
+                             TVMFFIObjectHandle tensor);
+
+// An uninitialized CPU tensor.
+TVMA_API int tvma_allocate(const TvmaType* type, TVMFFIObjectHandle* tensor);
+
+// A CPU tensor over the caller's memory. `release(owner)` runs when nothing uses it any more, or
+// at once on failure. It may be NULL.
+TVMA_API int tvma_wrap(void* data, const TvmaType* type, void (*release)(void*), void* owner,
+                       TVMFFIObjectHandle* tensor);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,212 @@
+#include "workers.h"
+
+#include <pthread.h>
+#include <tvm/runtime/c_backend_api.h>
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+
+#include "cores.h"
+
+namespace tvma {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long a worker watches for the next kernel before it sleeps, during a run and after one.
+constexpr auto kWatchDuringRun = 2ms;
+constexpr auto kWatchAfterRun = 50us;
+
+constexpr TvmaOptions kDefaults{0, kTvmaBigCores, 0};
+thread_local const TvmaOptions* current_options = &kDefaults;
+
+// One turn of a waiting loop. Returns true now and then, after giving the core away.
+bool Relax(unsigned turn) {
+#ifdef __aarch64__
+  __asm__ volatile("yield");
+#else
+  __builtin_ia32_pause();
+#endif
+  if (turn % 256 != 0) return false;
+  sched_yield();
+  return true;
+}
+
+// What the tasks of one launch share.
+struct Team {
+  bool side_by_side;  // Whether each task can have a thread of its own, as a barrier needs.
+  std::atomic<int> arrivals{0};
+  std::atomic<bool> failed{false};
+  TVMFFIObjectHandle error = nullptr;
+};
+
+class Workers {
+ public:
+  // Never destroyed: workers may outlive static destructors.
+  static Workers& Get() {
+    static Workers* workers = new Workers();
+    return *workers;
+  }
+
+  // A caller that finds the workers busy, or is one of them, does its own work.
+  int Launch(FTVMParallelLambda task, void* closure, int tasks) {
+    const TvmaOptions& options = *current_options;
+    int threads = options.threads > 0 ? options.threads : CoresOf(options.cores).count;
+    if (threads <= 1 || busy_.exchange(true, std::memory_order_acquire)) {
+      return RunAlone(task, closure, tasks > 0 ? tasks : 1);
+    }
+    threads = Hire(threads - 1) + 1;
+    if (tasks <= 0) tasks = threads;
+    Team team{tasks <= threads};
+    job_ = {task, closure, {&team, tasks}, options.cores};
+    wanted_.store(threads - 1, std::memory_order_relaxed);
+    unfinished_.store(tasks, std::memory_order_relaxed);
+    unclaimed_.store(tasks);
+    if (asleep_.load() > 0) {
+      std::lock_guard lock(mutex_);
+      wake_.notify_all();
+    }
+    while (int left = Claim()) RunTask(left);
+    for (unsigned turn = 1; unfinished_.load(std::memory_order_acquire) > 0; ++turn) Relax(turn);
+    busy_.store(false, std::memory_order_release);
+    if (!team.failed) return 0;
+    Raise(team.error);
+    return -1;
+  }
+
+  std::atomic<int> runs{0};
+
+ private:
+  struct Job {
+    FTVMParallelLambda task;
+    void* closure;
+    TVMParallelGroupEnv env;
+    TvmaCores cores;
+  };
+
+  static int RunAlone(FTVMParallelLambda task, void* closure, int tasks) {
+    Team team{tasks == 1};
+    TVMParallelGroupEnv env{&team, tasks};
+    for (int id = 0; id < tasks; ++id) {
+      if (task(id, &env, closure) != 0) return -1;
+    }
+    return 0;
+  }
+
+  static void Raise(TVMFFIObjectHandle error) {
+    if (!error) return TVMFFIErrorSetRaisedFromCStr("RuntimeError", "a parallel task failed");
+    TVMFFIErrorSetRaised(error);
+    TVMFFIObjectDecRef(error);
+  }
+
+  // Returns how many workers there are, up to `count`.
+  int Hire(int count) {
+    for (pthread_t thread; hired_ < count; ++hired_) {
+      auto work = [](void* number) -> void* { Get().Work(reinterpret_cast<intptr_t>(number)); };
+      if (pthread_create(&thread, nullptr, work, reinterpret_cast<void*>(intptr_t{hired_})) != 0) {
+        return hired_;
+      }
+      pthread_setname_np(thread, "tvm-worker");
+      pthread_detach(thread);
+    }
+    return count;
+  }
+
+  // Tasks go to whoever asks first, so the caller never waits for a worker to wake. A claim keeps
+  // the job alive until its task is done. Returns the number that were left, or 0.
+  int Claim() {
+    int left = unclaimed_.load(std::memory_order_relaxed);
+    while (left > 0 && !unclaimed_.compare_exchange_weak(left, left - 1)) {
+    }
+    return left;
+  }
+
+  void RunTask(int left) {
+    Team& team = *static_cast<Team*>(job_.env.sync_handle);
+    if (job_.task(job_.env.num_task - left, &job_.env, job_.closure) != 0) {
+      TVMFFIObjectHandle error = nullptr;
+      TVMFFIErrorMoveFromRaised(&error);
+      if (team.failed.exchange(true)) {
+        TVMFFIObjectDecRef(error);
+      } else {
+        team.error = error;
+      }
+    }
+    unfinished_.fetch_sub(1, std::memory_order_release);
+  }
+
+  [[noreturn]] void Work(intptr_t number) {
+    const CoreSet* placed = nullptr;
+    for (;;) {
+      AwaitJob(number);
+      int left = Claim();
+      if (left == 0) continue;
+      if (const CoreSet* cores = &CoresOf(job_.cores); cores != placed) {
+        sched_setaffinity(0, sizeof(cores->mask), &cores->mask);
+        placed = cores;
+      }
+      RunTask(left);
+    }
+  }
+
+  // A job may be over by the time a sleeper wakes. It then watches again, ready for the next.
+  void AwaitJob(intptr_t number) {
+    auto has_job = [&] { return unclaimed_.load() > 0 && number < wanted_.load(); };
+    auto since = std::chrono::steady_clock::now();
+    for (unsigned turn = 1; !has_job(); ++turn) {
+      if (!Relax(turn)) continue;
+      bool needed = runs.load(std::memory_order_relaxed) > 0 && number < wanted_.load();
+      auto waited = std::chrono::steady_clock::now() - since;
+      if (waited < (needed ? kWatchDuringRun : kWatchAfterRun)) continue;
+      std::unique_lock lock(mutex_);
+      ++asleep_;
+      if (!has_job()) {
+        do wake_.wait(lock);
+        while (number >= wanted_.load());
+      }
+      --asleep_;
+      since = std::chrono::steady_clock::now();
+    }
+  }
+
+  std::atomic<bool> busy_{false};
+  Job job_{};
+  int hired_ = 0;
+  alignas(64) std::atomic<int> unclaimed_{0};
+  std::atomic<int> wanted_{0};
+  alignas(64) std::atomic<int> unfinished_{0};
+  std::atomic<int> asleep_{0};
+  std::mutex mutex_;
+  std::condition_variable wake_;
+};
+
+}  // namespace
+
+WorkerScope::WorkerScope(const TvmaOptions& options) : outer_(current_options) {
+  current_options = &options;
+  ++Workers::Get().runs;
+}
+
+WorkerScope::~WorkerScope() {
+  --Workers::Get().runs;
+  current_options = outer_;
+}
+
+}  // namespace tvma
+
+int TVMBackendParallelLaunch(FTVMParallelLambda task, void* closure, int tasks) {
+  return tvma::Workers::Get().Launch(task, closure, tasks);
+}
+
+int TVMBackendParallelBarrier(int, TVMParallelGroupEnv* env) {
+  auto& team = *static_cast<tvma::Team*>(env->sync_handle);
+  if (!team.side_by_side) {
+    TVMFFIErrorSetRaisedFromCStr("RuntimeError", "a kernel's barrier needs more threads");
+    return -1;
+  }
+  int everyone = (team.arrivals++ / env->num_task + 1) * env->num_task;
+  for (unsigned turn = 1; team.arrivals < everyone && !team.failed; ++turn) tvma::Relax(turn);
+  return 0;
+}
