@@ -11,9 +11,28 @@ LIBRARIES = ("libm.so", "libdl.so", "libc.so")
 OTHER_SYSTEM_LIBRARIES = frozenset(
     f"lib{name}.so"
     for name in (
-        "EGL", "GLESv1_CM", "GLESv2", "GLESv3", "OpenMAXAL", "OpenSLES", "aaudio", "amidi",
-        "android", "binder_ndk", "camera2ndk", "icu", "jnigraphics", "log", "mediandk",
-        "nativehelper", "nativewindow", "neuralnetworks", "stdc++", "sync", "vulkan", "z",
+        "EGL",
+        "GLESv1_CM",
+        "GLESv2",
+        "GLESv3",
+        "OpenMAXAL",
+        "OpenSLES",
+        "aaudio",
+        "amidi",
+        "android",
+        "binder_ndk",
+        "camera2ndk",
+        "icu",
+        "jnigraphics",
+        "log",
+        "mediandk",
+        "nativehelper",
+        "nativewindow",
+        "neuralnetworks",
+        "stdc++",
+        "sync",
+        "vulkan",
+        "z",
     )
 )
 """The rest of the NDK's libraries. We have no table of their symbols."""
@@ -35,7 +54,9 @@ def table(name: str) -> list[dict[str, str]]:
 @cache
 def exports() -> dict[str, Export]:
     return {
-        row["symbol"]: Export(row["library"], int(row["since_api"]), row["version"], row["kind"] == "function")
+        row["symbol"]: Export(
+            row["library"], int(row["since_api"]), row["version"], row["kind"] == "function"
+        )
         for row in table("bionic-symbols.tsv")
     }
 

@@ -26,7 +26,9 @@ def digest(*parts: str | bytes | memoryview) -> str:
 
 def folder_digest(folder: Path, pattern: str = "*") -> str:
     files = sorted(path for path in folder.rglob(pattern) if path.is_file())
-    return digest(*(digest(path.relative_to(folder).as_posix(), path.read_bytes()) for path in files))
+    return digest(
+        *(digest(path.relative_to(folder).as_posix(), path.read_bytes()) for path in files)
+    )
 
 
 def entry(kind: str, key: str) -> Path:

@@ -40,7 +40,7 @@ class ToolError(TvmAndroidError):
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Names the closest choice, if one is close, and lists them all."""
     known = list(choices)
-    close = get_close_matches(word, known, n=1)
+    close = get_close_matches(word, known, n=1, cutoff=0.55)
     guess = f"Did you mean '{close[0]}'? " if close else ""
     return guess + (f"The choices are: {some(known, 20)}." if known else "There are none.")
 

@@ -32,12 +32,29 @@ class Target:
         return machine in (self.machine, Machine(self.machine.architecture, "any"))
 
 
-ARM64 = Target("arm64-v8a", Machine("arm64", "android"), "aarch64", '{"kind": "llvm", "mtriple": "aarch64-linux-android", "mattr": ["+neon"]}')
-X86_64 = Target("x86_64", Machine("x86_64", "android"), "x86_64", '{"kind": "llvm", "mtriple": "x86_64-linux-android"}')
+ARM64 = Target(
+    "arm64-v8a",
+    Machine("arm64", "android"),
+    "aarch64",
+    '{"kind": "llvm", "mtriple": "aarch64-linux-android", "mattr": ["+neon"]}',
+)
+X86_64 = Target(
+    "x86_64",
+    Machine("x86_64", "android"),
+    "x86_64",
+    '{"kind": "llvm", "mtriple": "x86_64-linux-android"}',
+)
 DESKTOP = Target("desktop", Machine("x86_64", "glibc"), "x86_64", '{"kind": "llvm"}')
 ABIS = {target.name: target for target in (ARM64, X86_64)}
 
-_ABI_ALIASES = {"arm64": "arm64-v8a", "aarch64": "arm64-v8a", "arm64_v8a": "arm64-v8a", "x86-64": "x86_64", "amd64": "x86_64", "x64": "x86_64"}
+_ABI_ALIASES = {
+    "arm64": "arm64-v8a",
+    "aarch64": "arm64-v8a",
+    "arm64_v8a": "arm64-v8a",
+    "x86-64": "x86_64",
+    "amd64": "x86_64",
+    "x64": "x86_64",
+}
 
 
 def parse_abi(name: str) -> Target:
@@ -48,7 +65,11 @@ def parse_abi(name: str) -> Target:
 
 
 def this_desktop() -> Target:
-    if (platform.system(), platform.machine(), platform.libc_ver()[0]) != ("Linux", "x86_64", "glibc"):
+    if (platform.system(), platform.machine(), platform.libc_ver()[0]) != (
+        "Linux",
+        "x86_64",
+        "glibc",
+    ):
         raise ToolError(
             f"Models cannot run on this desktop ({platform.system()} {platform.machine()}).",
             "Use an x86-64 Linux machine for `run` and `bench`.",
@@ -87,7 +108,12 @@ def parse_cpu_features(texts: Iterable[str]) -> tuple[str, ...]:
     features: set[str] = set()
     for word in (word for text in texts for word in re.split(r"[\s,+]+", text.lower()) if word):
         if word not in ARM64_FEATURES and word not in _FEATURE_GROUPS:
-            raise InputError(f"There is no arm64 CPU feature '{word}'.", suggest(word, [*ARM64_FEATURES, *_FEATURE_GROUPS]))
+            raise InputError(
+                f"There is no arm64 CPU feature '{word}'.",
+                suggest(word, [*ARM64_FEATURES, *_FEATURE_GROUPS]),
+            )
         features.update(_FEATURE_GROUPS.get(word, (word,)))
     return tuple(sorted(features))
+
+
 CPU_FEATURES = ARM64_FEATURES

@@ -19,7 +19,9 @@ DTYPES = {
 
 
 def dtype_name(code: int, bits: int, lanes: int = 1) -> str:
-    scalar = "bool" if (code, bits) == DTYPES["bool"] else f"{_FAMILIES.get(code, f'code{code}_')}{bits}"
+    scalar = (
+        "bool" if (code, bits) == DTYPES["bool"] else f"{_FAMILIES.get(code, f'code{code}_')}{bits}"
+    )
     return scalar if lanes == 1 else f"{scalar}x{lanes}"
 
 

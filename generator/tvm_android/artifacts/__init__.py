@@ -11,7 +11,6 @@ from tvm_android.elf.reader import read_elf
 from tvm_android.errors import InputError, some
 from tvm_android.model import Build, Machine, Model
 
-
 _COMPANIONS = (Content.PARAMS, Content.JSON)
 
 
@@ -32,7 +31,10 @@ def model_files(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         found = folder_files(path) if path.is_dir() else [path]
         if not found:
-            raise InputError(f"The folder {path} holds no compiled model.", "Give the .tar or .so that export_library wrote.")
+            raise InputError(
+                f"The folder {path} holds no compiled model.",
+                "Give the .tar or .so that export_library wrote.",
+            )
         files += found
     return files
 
@@ -50,7 +52,10 @@ def read_artifacts(paths: Sequence[Path]) -> list[Artifact]:
     if compiled:
         return [_read(file, companions) for file in compiled]
     if all(file.content is Content.PARAMS for file in files):
-        raise InputError(f"{some(file.name for file in files)} holds only weights.", "Give the compiled model too.")
+        raise InputError(
+            f"{some(file.name for file in files)} holds only weights.",
+            "Give the compiled model too.",
+        )
     return [_read(companions[0], companions[1:])]
 
 
@@ -64,12 +69,22 @@ def read_model(name: str, paths: Sequence[Path]) -> Model:
 
 def _read(file: File, companions: Sequence[File]) -> Artifact:
     members = [*(unpack(file) if file.content is Content.ARCHIVE else [file]), *companions]
-    elves = [read_elf(member.data, member.name) for member in members if member.content is Content.ELF]
+    elves = [
+        read_elf(member.data, member.name) for member in members if member.content is Content.ELF
+    ]
     machine = elves[0].machine if elves else None
     if len({(elf.architecture, elf.kind) for elf in elves}) > 1:
-        raise InputError(f"{file.name} mixes code of several machines or forms.", "Give each build as a file of its own.")
+        raise InputError(
+            f"{file.name} mixes code of several machines or forms.",
+            "Give each build as a file of its own.",
+        )
     if any(KERNEL in name for elf in elves for name in elf.exports):
         params = [member for member in members if member.content is Content.PARAMS]
         return Artifact(file.name, "relax", machine, (read_relax(file.name, elves, params),))
     kind = recognise(members, elves)
-    return Artifact(file.name, kind.name, machine, refusal=InputError(f"{file.name} is {kind.description}.", kind.fix))
+    return Artifact(
+        file.name,
+        kind.name,
+        machine,
+        refusal=InputError(f"{file.name} is {kind.description}.", kind.fix),
+    )

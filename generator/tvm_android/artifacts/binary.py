@@ -23,7 +23,9 @@ class Reader:
         self.position = 0
 
     def damaged(self, what: str) -> NoReturn:
-        raise InputError(f"{self.source} is damaged or truncated: {what}.", "Copy or export it again.")
+        raise InputError(
+            f"{self.source} is damaged or truncated: {what}.", "Copy or export it again."
+        )
 
     @property
     def left(self) -> int:
@@ -74,6 +76,8 @@ class Reader:
             self.damaged(f"a tensor has rank {rank}")
         shape = self.words(rank)
         data = self.take(self.i64())
-        if min(shape, default=0) < 0 or len(data) != math.prod(shape) * ((dtype[1] * dtype[2] + 7) // 8):
+        if min(shape, default=0) < 0 or len(data) != math.prod(shape) * (
+            (dtype[1] * dtype[2] + 7) // 8
+        ):
             self.damaged(f"a tensor of shape {list(shape)} has {len(data)} bytes")
         return Weight(dtype, shape, data, offset=self.base + self.position - len(data))

@@ -61,12 +61,18 @@ def read_executable(reader: Reader) -> Executable:
     functions = reader.sequence(lambda: _function(reader))
     kept = [struct.pack("<Q", _MAGIC_V1), bytes(reader.data[8 : reader.position])]
     if magic == _MAGIC_V2:
-        reader.sequence(lambda: (reader.i64(), reader.text()))  # Memory scopes, which only textures use.
+        reader.sequence(
+            lambda: (reader.i64(), reader.text())
+        )  # Memory scopes, which only textures use.
 
     def constant() -> Constant:
         start = reader.position
         value = _constant(reader)
-        kept.append(struct.pack("<iq", _INT, 0) if isinstance(value, Weight) else bytes(reader.data[start : reader.position]))
+        kept.append(
+            struct.pack("<iq", _INT, 0)
+            if isinstance(value, Weight)
+            else bytes(reader.data[start : reader.position])
+        )
         return value
 
     kept.append(bytes(reader.data[reader.position : reader.position + 8]))
@@ -80,7 +86,9 @@ def read_executable(reader: Reader) -> Executable:
     if bounds != sorted(bounds) or bounds[0] < 0:
         reader.damaged("its instructions are out of order")
     instructions = tuple(words[start:end] for start, end in zip(offsets, bounds[1:], strict=True))
-    return Executable(reader.source, tuple(functions), tuple(constants), instructions, b"".join(kept))
+    return Executable(
+        reader.source, tuple(functions), tuple(constants), instructions, b"".join(kept)
+    )
 
 
 def _function(reader: Reader) -> VmFunction:
@@ -110,6 +118,7 @@ def _constant(reader: Reader) -> Constant:
     if kind == _FLOAT:
         return float(struct.unpack("<d", reader.take(8))[0])
     raise InputError(
-        f"{reader.source} has a constant of kind {kind}, so it is damaged or from another generation of TVM.",
+        f"{reader.source} has a constant of kind {kind}, so it is damaged or from another "
+        "generation of TVM.",
         "Compile the model with TVM 0.25 to 0.27.",
     )

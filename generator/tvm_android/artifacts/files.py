@@ -52,7 +52,12 @@ class File:
         if head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b'"')):
             return Content.JSON
         # A ModelProto starts with its IR version, then usually a producer or a graph.
-        if len(head) > 2 and head[0] == 0x08 and 0 < head[1] < 32 and head[2] in b"\x12\x1a\x22\x28\x32\x3a\x42":
+        if (
+            len(head) > 2
+            and head[0] == 0x08
+            and 0 < head[1] < 32
+            and head[2] in b"\x12\x1a\x22\x28\x32\x3a\x42"
+        ):
             return Content.ONNX
         return Content.OTHER
 
@@ -69,9 +74,13 @@ def read_file(path: Path) -> File:
     if not data:
         raise InputError(f"{path} is empty.", "Copy or export it again.")
     if head.startswith(b"version https://git-lfs"):
-        raise InputError(f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`.")
+        raise InputError(
+            f"{path} is a Git LFS pointer, not the file itself.", "Run `git lfs pull`."
+        )
     if head.startswith((b"<!doctype html", b"<html")):
-        raise InputError(f"{path} is a web page, probably from a failed download.", "Download the raw file.")
+        raise InputError(
+            f"{path} is a web page, probably from a failed download.", "Download the raw file."
+        )
     return File(str(path), data)
 
 
@@ -82,11 +91,19 @@ def sniff(path: Path) -> Content:
 
 def folder_files(folder: Path) -> list[Path]:
     """The files in a folder that could be part of a model. A source beside its builds is not."""
-    paths = [path for path in sorted(folder.iterdir()) if path.is_file() and not path.name.startswith(".")]
+    paths = [
+        path
+        for path in sorted(folder.iterdir())
+        if path.is_file() and not path.name.startswith(".")
+    ]
     contents = {path: sniff(path) for path in paths}
     built = {Content.ELF, Content.ARCHIVE} & set(contents.values())
     ignored = {Content.OTHER, *([Content.ONNX] if built else [])}
-    return [path for path in paths if contents[path] not in ignored or path.suffix in (".so", ".tar", ".params")]
+    return [
+        path
+        for path in paths
+        if contents[path] not in ignored or path.suffix in (".so", ".tar", ".params")
+    ]
 
 
 def unpack(archive: File) -> list[File]:
@@ -119,9 +136,13 @@ def _members(archive: File, depth: int) -> Iterator[File]:
                 if stream is None or PurePosixPath(info.name).name.startswith("._"):
                     continue
                 member = File(f"{archive.name}/{info.name}", stream.read())
-                yield from _members(member, depth + 1) if member.content is Content.ARCHIVE else [member]
+                yield from (
+                    _members(member, depth + 1) if member.content is Content.ARCHIVE else [member]
+                )
             # A gzip checksum is tested only at the end of the stream.
             if isinstance(tar.fileobj, gzip.GzipFile):
                 tar.fileobj.read(1 << 20)
     except (tarfile.TarError, EOFError, OSError, zlib.error) as error:
-        raise InputError(f"{archive.name} is a damaged or truncated archive.", "Copy or export it again.") from error
+        raise InputError(
+            f"{archive.name} is a damaged or truncated archive.", "Copy or export it again."
+        ) from error

@@ -21,7 +21,10 @@ def read_params(files: Sequence[File]) -> dict[str, Weight]:
             reader.damaged(f"it has {len(names)} names for {len(tensors)} tensors")
         for name, tensor in zip(names, tensors, strict=True):
             if name in params:
-                raise InputError(f"The weight '{name}' is given twice, the second time in {file.name}.", "Give one params file for a model.")
+                raise InputError(
+                    f"The weight '{name}' is given twice, the second time in {file.name}.",
+                    "Give one params file for a model.",
+                )
             params[name] = replace(tensor, offset=None)
     return params
 

@@ -8,7 +8,9 @@ from tvm_android.artifacts.files import Content, File
 from tvm_android.elf.reader import Elf
 from tvm_android.targets import ARM64
 
-RECOMPILE = f"Compile the model with TVM 0.25 to 0.27 for {ARM64.tvm_target}, and export it as a .tar."
+RECOMPILE = (
+    f"Compile the model with TVM 0.25 to 0.27 for {ARM64.tvm_target}, and export it as a .tar."
+)
 
 _OLD_BLOB = "__tvm_dev_mblob"
 
@@ -20,15 +22,22 @@ class Kind:
     fix: str = RECOMPILE
 
 
-GRAPH_EXECUTOR = Kind("graph-executor", "a graph-executor model from TVM 0.19 or earlier, which this version cannot run")
+GRAPH_EXECUTOR = Kind(
+    "graph-executor",
+    "a graph-executor model from TVM 0.19 or earlier, which this version cannot run",
+)
 
 _BY_BLOB_KEY = {
     b"GraphExecutorFactory": GRAPH_EXECUTOR,
     b"GraphRuntimeFactory": GRAPH_EXECUTOR,
     b"AotExecutorFactory": Kind("aot", "a model for the AOT executor, which TVM has removed"),
     b"VMExecutable": Kind("relay-vm", "a model for the Relay VM, which TVM has removed"),
-    b"relax.Executable": Kind("old-relax", "a Relax model from before tvm-ffi, which today's VM cannot load"),
-    b"relax.VMExecutable": Kind("old-relax", "a Relax model from before tvm-ffi, which today's VM cannot load"),
+    b"relax.Executable": Kind(
+        "old-relax", "a Relax model from before tvm-ffi, which today's VM cannot load"
+    ),
+    b"relax.VMExecutable": Kind(
+        "old-relax", "a Relax model from before tvm-ffi, which today's VM cannot load"
+    ),
 }
 _BY_CONTENT = {
     Content.MACH_O: Kind("mach-o", "compiled for macOS or iOS, not for Android"),
@@ -36,8 +45,14 @@ _BY_CONTENT = {
     Content.ONNX: Kind("onnx", "an ONNX model, which has not been compiled"),
 }
 _UNCOMPILED = Kind("nnvm-graph", "an nnvm graph that was saved before it was compiled")
-_SOURCES = Kind("c-sources", "C source code, from TVM's `c` target or a TVM without LLVM")
-_UNKNOWN = Kind("unknown", "not a model that TVM compiled", "Give the .tar or .so that export_library wrote.")
+_SOURCES = Kind(
+    "c-sources",
+    "C source code, which TVM writes for the `c` target, without LLVM, or for a model with no "
+    "kernel",
+)
+_UNKNOWN = Kind(
+    "unknown", "not a model that TVM compiled", "Give the .tar or .so that export_library wrote."
+)
 
 
 def recognise(files: Sequence[File], elves: Sequence[Elf]) -> Kind:
@@ -52,7 +67,11 @@ def recognise(files: Sequence[File], elves: Sequence[Elf]) -> Kind:
             return _BY_CONTENT[file.content]
         if file.name.endswith((".c", ".cc")):
             return _SOURCES
-    if any(name.startswith(("tvmgen_", "fused_", "fuse_", "__tvm_main__")) for elf in elves for name in elf.exports):
+    if any(
+        name.startswith(("tvmgen_", "fused_", "fuse_", "__tvm_main__"))
+        for elf in elves
+        for name in elf.exports
+    ):
         return GRAPH_EXECUTOR
     for file in files:
         if graph := _graph(file):

@@ -23,7 +23,10 @@ _DEVICES = ("opencl", "cuda", "vulkan", "metal", "rocm", "webgpu", "hexagon")
 def read_relax(source: str, elves: Sequence[Elf], params: Sequence[File]) -> Build:
     blobs = [(elf, name) for elf in elves for name in elf.exports if name.endswith(BLOB)]
     if len(blobs) > 1:
-        raise InputError(f"{source} holds {len(blobs)} models.", "Export each to a file of its own. We merge them.")
+        raise InputError(
+            f"{source} holds {len(blobs)} models.",
+            "Export each to a file of its own. We merge them.",
+        )
     modules = _modules(Reader(blobs[0][0].contents(blobs[0][1]), source)) if blobs else {}
     if "relax.VMExecutable" not in modules:
         raise InputError(
@@ -39,9 +42,15 @@ def read_relax(source: str, elves: Sequence[Elf], params: Sequence[File]) -> Bui
     called = _called_globals(executable, code, prefix)
     device = next((kind for kind in modules if kind in _DEVICES), "cpu")
     if device == "cpu" and "__tvm_set_device" in called:
-        raise InputError(f"{source} has host code for a GPU, but not the GPU's kernels.", "Export the whole module with export_library.")
+        raise InputError(
+            f"{source} has host code for a GPU, but not the GPU's kernels.",
+            "Export the whole module with export_library.",
+        )
     if others := sorted(modules.keys() - set(_DEVICES)):
-        raise InputError(f"{source} needs a loader for '{others[0]}' modules, which this runtime lacks.", "Compile the model without that external code generator.")
+        raise InputError(
+            f"{source} needs a loader for '{others[0]}' modules, which this runtime lacks.",
+            "Compile the model without that external code generator.",
+        )
     weights = read_params(params)
     return Build(
         source=source,
@@ -77,7 +86,8 @@ def _called_globals(executable: Executable, code: Sequence[Elf], prefix: str) ->
     called = {
         function.name
         for function in executable.functions
-        if function.kind == FunctionKind.PACKED and not {KERNEL + function.name, KERNEL + prefix + function.name} & exported
+        if function.kind == FunctionKind.PACKED
+        and not {KERNEL + function.name, KERNEL + prefix + function.name} & exported
     }
     for elf in code:
         for pattern in (rb"tvm\.contrib\.[\w.]+(?=\0)", rb"__tvm_set_device(?=\0)"):

@@ -13,21 +13,40 @@ from tvm_android.tensors import Port, TensorType, dtype_name
 def read_functions(executable: Executable, params: Mapping[str, Weight]) -> tuple[Function, ...]:
     """Arguments number the weights with the executable's own first, then `params` in order."""
     functions = tuple(
-        _function(executable, function, params) for function in executable.functions if function.kind != FunctionKind.PACKED
+        _function(executable, function, params)
+        for function in executable.functions
+        if function.kind != FunctionKind.PACKED
     )
-    used = {argument.index for function in functions for argument in function.arguments if argument.kind == "weight"}
+    used = {
+        argument.index
+        for function in functions
+        for argument in function.arguments
+        if argument.kind == "weight"
+    }
     if params and not used:
         taken = [port.name for function in functions for port in function.inputs]
         raise InputError(
-            f"The params ({some(params)}) match no parameter of {executable.source} ({some(taken)}).",
+            f"The params ({some(params)}) match no parameter of {executable.source} "
+            f"({some(taken)}).",
             "Save them under the parameters' names, or numbered in order as p_0, p_1 and so on.",
         )
     return functions
 
 
-def _function(executable: Executable, function: VmFunction, params: Mapping[str, Weight]) -> Function:
+def _function(
+    executable: Executable, function: VmFunction, params: Mapping[str, Weight]
+) -> Function:
     if function.kind != FunctionKind.BYTECODE:
-        return Function(function.name, (), (), (), obstacle='it was compiled with exec_mode="compiled", which hides its signature. Compile it with the default mode')
+        return Function(
+            function.name,
+            (),
+            (),
+            (),
+            obstacle=(
+                'it was compiled with exec_mode="compiled", which hides its signature. Compile '
+                "it with the default mode"
+            ),
+        )
     parameters, result = trace(executable, function)
     given = _assign(function.parameters, parameters, list(params))
     numbers = {name: len(executable.weights) + number for number, name in enumerate(params)}
@@ -50,7 +69,10 @@ def _function(executable: Executable, function: VmFunction, params: Mapping[str,
             if value.kind == "unknown":
                 missing.append(name)
             elif value.kind != "tensor":
-                obstacles.append(f"its parameter '{name}' is a {value.kind}. Export a function that takes only tensors")
+                obstacles.append(
+                    f"its parameter '{name}' is a {value.kind}. Export a function that takes only "
+                    "tensors"
+                )
             arguments.append(Argument("input", len(inputs)))
             inputs.append(Port(name, value.type))
 
@@ -59,16 +81,25 @@ def _function(executable: Executable, function: VmFunction, params: Mapping[str,
     if missing:
         obstacles.append(
             f"nothing is given for {some(missing)}. If these are weights, save them with "
-            "tvm.runtime.save_param_dict_to_file and give that file beside the model; if they are inputs, annotate them as tensors"
+            "tvm.runtime.save_param_dict_to_file and give that file beside the model; if they "
+            "are inputs, annotate them as tensors"
         )
-    obstacles += [f"it returns a {leaf.kind}. Export a function that returns only tensors" for leaf in result.leaves() if leaf.kind not in ("tensor", "unknown")]
+    obstacles += [
+        f"it returns a {leaf.kind}. Export a function that returns only tensors"
+        for leaf in result.leaves()
+        if leaf.kind not in ("tensor", "unknown")
+    ]
     outputs = tuple(leaf.type for leaf in result.leaves())
     if not outputs:
         obstacles.append("it returns nothing. Export a function that returns tensors")
-    return Function(function.name, tuple(inputs), outputs, tuple(arguments), obstacle=next(iter(obstacles), ""))
+    return Function(
+        function.name, tuple(inputs), outputs, tuple(arguments), obstacle=next(iter(obstacles), "")
+    )
 
 
-def _assign(names: Sequence[str], values: Sequence[Value], keys: Sequence[str]) -> dict[str, list[str]]:
+def _assign(
+    names: Sequence[str], values: Sequence[Value], keys: Sequence[str]
+) -> dict[str, list[str]]:
     """Which params go to which parameter: by name, else numbered ones to the last parameters."""
     if named := {name: [name] for name in names if name in keys}:
         return named
@@ -86,6 +117,12 @@ def _assign(names: Sequence[str], values: Sequence[Value], keys: Sequence[str]) 
 def _check_fit(source: str, key: str, weight: Weight, value: Value) -> None:
     found = TensorType(dtype_name(*weight.dtype), weight.shape)
     dims = weight.shape if value.dims is None else value.dims
-    fits = len(dims) == len(weight.shape) and all(dim == size or not isinstance(dim, int) for dim, size in zip(dims, weight.shape, strict=True))
+    fits = len(dims) == len(weight.shape) and all(
+        dim == size or not isinstance(dim, int)
+        for dim, size in zip(dims, weight.shape, strict=True)
+    )
     if not fits or value.dtype not in (None, found.dtype):
-        raise InputError(f"The weight '{key}' is {found}, but {source} needs {value.type}.", "Give the params that were exported with this model.")
+        raise InputError(
+            f"The weight '{key}' is {found}, but {source} needs {value.type}.",
+            "Give the params that were exported with this model.",
+        )

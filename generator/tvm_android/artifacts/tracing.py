@@ -16,7 +16,11 @@ from tvm_android.tensors import Dim, TensorType, dtype_name
 _CALL, _RETURN, _GOTO, _IF = 1, 2, 3, 4
 _REGISTER, _IMMEDIATE, _CONSTANT = 0, 1, 2
 _EQUALS_NUMBER, _STORE, _IGNORE, _EQUALS_STORED = 0, 1, 2, 3
-_OTHER_CHECKS = {"check_prim_value_info": "scalar", "check_func_info": "function", "check_string_info": "string"}
+_OTHER_CHECKS = {
+    "check_prim_value_info": "scalar",
+    "check_func_info": "function",
+    "check_string_info": "string",
+}
 _MAX_DEPTH = 16
 _MAX_ITEMS = 100_000
 
@@ -36,7 +40,11 @@ class Value:
         return TensorType(self.dtype, None if self.dims is None else tuple(self.dims))
 
     def leaves(self) -> list["Value"]:
-        return [leaf for item in self.items for leaf in item.leaves()] if self.kind == "tuple" else [self]
+        return (
+            [leaf for item in self.items for leaf in item.leaves()]
+            if self.kind == "tuple"
+            else [self]
+        )
 
 
 def trace(executable: Executable, function: VmFunction) -> tuple[list[Value], Value]:
@@ -44,7 +52,10 @@ def trace(executable: Executable, function: VmFunction) -> tuple[list[Value], Va
     try:
         return parameters, _Tracer(executable, parameters).call(function, parameters, ())
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
-        raise InputError(f"{executable.source} is damaged: its bytecode makes no sense.", "Copy or export it again.") from error
+        raise InputError(
+            f"{executable.source} is damaged: its bytecode makes no sense.",
+            "Copy or export it again.",
+        ) from error
 
 
 def _join(first: Value, second: Value) -> Value:
@@ -61,8 +72,10 @@ def _join(first: Value, second: Value) -> Value:
 
 
 def _annotated_dims(context: object) -> list[str]:
-    """The texts of a shape in an ErrorContext string, the only place where symbols keep their names."""
-    found = re.search(r"annotation=\w+\.Tensor\(\((.*)", context) if isinstance(context, str) else None
+    """A shape's texts in an ErrorContext string, the only place where symbols keep their names."""
+    found = (
+        re.search(r"annotation=\w+\.Tensor\(\((.*)", context) if isinstance(context, str) else None
+    )
     dims, depth = [""], 0
     for character in found[1] if found else "":
         depth += (character == "(") - (character == ")")
@@ -82,7 +95,9 @@ class _Tracer:
         self.symbols: set[str] = set()
         self.budget = 50 * len(executable.instructions)
 
-    def call(self, function: VmFunction, arguments: Sequence[Any], callers: tuple[str, ...]) -> Value:
+    def call(
+        self, function: VmFunction, arguments: Sequence[Any], callers: tuple[str, ...]
+    ) -> Value:
         """Jumps only go forwards, so one pass meets every path. Paths merge where they meet."""
         if function.name in callers or len(callers) > _MAX_DEPTH or self.budget < 0:
             return Value()
@@ -91,7 +106,10 @@ class _Tracer:
 
         def go(place: int, registers: dict[int, Any]) -> None:
             if (other := arriving.get(place)) is not None:
-                registers = {key: _join(_value(registers[key]), _value(other[key])) for key in registers.keys() & other.keys()}
+                registers = {
+                    key: _join(_value(registers[key]), _value(other[key]))
+                    for key in registers.keys() & other.keys()
+                }
             arriving[place] = registers
 
         for place in range(function.start, function.end):
@@ -112,7 +130,9 @@ class _Tracer:
                 if callee.kind == FunctionKind.BYTECODE:
                     registers[destination] = self.call(callee, values, (*callers, function.name))
                 else:
-                    registers[destination] = self._builtin(callee.name.removeprefix("vm.builtin."), values)
+                    registers[destination] = self._builtin(
+                        callee.name.removeprefix("vm.builtin."), values
+                    )
             go(place + (operands[0] if opcode == _GOTO else 1), registers)
         return result or Value()
 
@@ -130,7 +150,12 @@ class _Tracer:
             return subject
         if name == "make_shape":
             pairs = zip(arguments[2::2], arguments[3::2], strict=True)
-            return Value("shape", dims=[subject.heap.get(number) if stored else int(number) for stored, number in pairs])
+            return Value(
+                "shape",
+                dims=[
+                    subject.heap.get(number) if stored else int(number) for stored, number in pairs
+                ],
+            )
         if name == "shape_of":
             return Value("shape", dims=_copy(subject.dims))
         if name == "alloc_tensor":
@@ -158,14 +183,18 @@ class _Tracer:
         elif name == "match_shape":
             self._match_shape(subject, _value(arguments[1]).heap, arguments[3:-1], arguments[-1])
 
-    def _match_shape(self, subject: Value, heap: dict[int, Dim], codes: list[int], context: object) -> None:
+    def _match_shape(
+        self, subject: Value, heap: dict[int, Dim], codes: list[int], context: object
+    ) -> None:
         pairs = list(zip(codes[::2], codes[1::2], strict=True))
         if subject.dims is None:
             subject.dims = [None] * len(pairs)
-        is_input = any(subject is leaf for parameter in self.parameters for leaf in parameter.leaves())
+        is_input = any(
+            subject is leaf for parameter in self.parameters for leaf in parameter.leaves()
+        )
         names = _annotated_dims(context)
         for axis, (code, number) in enumerate(pairs):
-            if code == _EQUALS_NUMBER:
+            if code == _EQUALS_NUMBER and not (is_input and subject.dims[axis] is not None):
                 subject.dims[axis] = int(number)
             elif code == _STORE:
                 if is_input and subject.dims[axis] is None:
@@ -183,7 +212,11 @@ class _Tracer:
 
 
 def _value(operand: object) -> Value:
-    return operand if isinstance(operand, Value) else Value("scalar" if isinstance(operand, int | float) else "unknown")
+    return (
+        operand
+        if isinstance(operand, Value)
+        else Value("scalar" if isinstance(operand, int | float) else "unknown")
+    )
 
 
 def _copy(dims: list[Dim] | None) -> list[Dim] | None:

@@ -21,7 +21,13 @@ from tvm_android.errors import InputError, some
 _ANDROID = "{http://schemas.android.com/apk/res/android}"
 _MANIFEST = "AndroidManifest.xml"
 _METADATA = "META-INF/com/android/build/gradle/aar-metadata.properties"
-_METADATA_KEYS = ("aarFormatVersion", "aarMetadataVersion", "minCompileSdk", "minCompileSdkExtension", "minAndroidGradlePluginVersion")
+_METADATA_KEYS = (
+    "aarFormatVersion",
+    "aarMetadataVersion",
+    "minCompileSdk",
+    "minCompileSdkExtension",
+    "minAndroidGradlePluginVersion",
+)
 _ARCHITECTURES = {"arm64-v8a": "arm64", "x86_64": "x86_64", "armeabi-v7a": "armv7", "x86": "x86"}
 _FROM_API_26 = ("java.nio.file.", "java.time.", "java.util.Base64")
 _OLDEST_NATIVE_API = 21
@@ -58,22 +64,38 @@ def audit_aar(path: Path) -> Audit:
                 raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB.")
             return _audit(path, aar)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise InputError(f"{path} is not an AAR, or is damaged: {error}.", "Build or copy it again.") from error
+        raise InputError(
+            f"{path} is not an AAR, or is damaged: {error}.", "Build or copy it again."
+        ) from error
 
 
 def _audit(path: Path, aar: zipfile.ZipFile) -> Audit:
     names = aar.namelist()
-    findings = [Finding(name, "appears twice") for name, count in Counter(names).items() if count > 1]
-    findings += [Finding(name, "is missing") for name in (_MANIFEST, "classes.jar", "R.txt", _METADATA) if name not in names]
-    package, min_sdk = _read_manifest(aar.read(_MANIFEST), findings) if _MANIFEST in names else (None, None)
+    findings = [
+        Finding(name, "appears twice") for name, count in Counter(names).items() if count > 1
+    ]
+    findings += [
+        Finding(name, "is missing")
+        for name in (_MANIFEST, "classes.jar", "R.txt", _METADATA)
+        if name not in names
+    ]
+    package, min_sdk = (
+        _read_manifest(aar.read(_MANIFEST), findings) if _MANIFEST in names else (None, None)
+    )
     api = max(min_sdk or 0, _OLDEST_NATIVE_API)
     if _METADATA in names:
         keys = re.findall(r"^\s*(\w+)\s*=", aar.read(_METADATA).decode("latin-1"), re.M)
-        findings += [Finding(_METADATA, f"has no {key}") for key in _METADATA_KEYS if key not in keys]
+        findings += [
+            Finding(_METADATA, f"has no {key}") for key in _METADATA_KEYS if key not in keys
+        ]
     if "classes.jar" in names:
         rules = aar.read("proguard.txt").decode(errors="replace") if "proguard.txt" in names else ""
         findings += _java_findings(aar.read("classes.jar"), rules, api)
-    libraries = {entry.filename: entry.file_size for entry in aar.infolist() if entry.filename.startswith("jni/") and not entry.is_dir()}
+    libraries = {
+        entry.filename: entry.file_size
+        for entry in aar.infolist()
+        if entry.filename.startswith("jni/") and not entry.is_dir()
+    }
     findings += _native_findings(aar, list(libraries), api)
     return Audit(path, package, min_sdk, libraries, tuple(findings))
 
@@ -93,20 +115,29 @@ def _read_manifest(text: bytes, findings: list[Finding]) -> tuple[str | None, in
     for element in manifest.iter("uses-native-library"):
         name = element.get(f"{_ANDROID}name", "")
         if "OpenCL" in name and element.get(f"{_ANDROID}required") != "false":
-            findings.append(Finding(_MANIFEST, f"requires {name}, so the app cannot be installed without that driver"))
+            findings.append(
+                Finding(
+                    _MANIFEST,
+                    f"requires {name}, so the app cannot be installed without that driver",
+                )
+            )
     return manifest.get("package"), min_sdk
 
 
 def _java_findings(jar_bytes: bytes, rules: str, api: int) -> Iterator[Finding]:
     try:
         with zipfile.ZipFile(io.BytesIO(jar_bytes)) as jar:
-            classes = [read_class(jar.read(name)) for name in jar.namelist() if name.endswith(".class")]
+            classes = [
+                read_class(jar.read(name)) for name in jar.namelist() if name.endswith(".class")
+            ]
     except (zipfile.BadZipFile, zlib.error, ValueError) as error:
         yield Finding("classes.jar", f"is damaged ({error})")
         return
     yield from (Finding("proguard.txt", fault) for fault in keep_rule_faults(rules, classes))
     for java in classes:
-        if api < 26 and (late := sorted(name for name in java.references if name.startswith(_FROM_API_26))):
+        if api < 26 and (
+            late := sorted(name for name in java.references if name.startswith(_FROM_API_26))
+        ):
             yield Finding(java.name, f"uses {some(late)}, which Android has only from API 26")
     if newer := [java.name for java in classes if java.release > 8 or java.has_lambdas]:
         yield Finding("classes.jar", f"has classes that need desugaring: {some(newer)}", "warning")
@@ -132,9 +163,13 @@ def _native_findings(aar: zipfile.ZipFile, paths: list[str], api: int) -> Iterat
             if elf.architecture != _ARCHITECTURES[abi]:
                 yield Finding(where, f"is built for {elf.architecture}")
             elif abi in ("arm64-v8a", "x86_64"):
-                yield from (Finding(where, fault) for fault in library_faults(name, elf, packaged, api))
+                yield from (
+                    Finding(where, fault) for fault in library_faults(name, elf, packaged, api)
+                )
             else:
-                yield Finding(where, "is for a 32-bit ABI, which this audit does not cover", "warning")
+                yield Finding(
+                    where, "is for a 32-bit ABI, which this audit does not cover", "warning"
+                )
             if name == "libc++_shared.so":
                 yield Finding(where, "collides with the app's own copy: link libc++ statically")
         if absent := sorted({name for others in by_abi.values() for name in others} - set(names)):

@@ -12,7 +12,9 @@ _GLOBAL_OPTIONS = (
     "classobfuscationdictionary packageobfuscationdictionary renamesourcefileattribute "
     "injars outjars libraryjars include basedirectory"
 )
-_RULE = re.compile(r"-keep(?:classeswithmembers|classeswithmembernames|names)?(?P<modifiers>(?:\s*,\s*\w+)*)\s+[^{}-]*?\bclass\s+(?P<names>[\w.$*?]+)\s*\{(?P<members>[^}]*)\}")
+_RULE = re.compile(
+    r"-keep(?:classeswithmembers|classeswithmembernames|names)?(?P<modifiers>(?:\s*,\s*\w+)*)\s+[^{}-]*?\bclass\s+(?P<names>[\w.$*?]+)\s*\{(?P<members>[^}]*)\}"
+)
 
 
 def keep_rule_faults(rules: str, classes: Sequence[JavaClass]) -> Iterator[str]:
@@ -23,7 +25,8 @@ def keep_rule_faults(rules: str, classes: Sequence[JavaClass]) -> Iterator[str]:
     kept = [
         _pattern(rule["names"])
         for rule in _RULE.finditer(rules)
-        if re.search(r"\bnative\b|<methods>|(^|;)\s*\*\s*;", rule["members"]) and "allowobfuscation" not in rule["modifiers"]
+        if re.search(r"\bnative\b|<methods>|(^|;)\s*\*\s*;", rule["members"])
+        and "allowobfuscation" not in rule["modifiers"]
     ]
     for java in classes:
         if java.has_native_methods and not any(pattern.fullmatch(java.name) for pattern in kept):
@@ -32,4 +35,6 @@ def keep_rule_faults(rules: str, classes: Sequence[JavaClass]) -> Iterator[str]:
 
 def _pattern(names: str) -> re.Pattern[str]:
     wildcards = {"**": ".*", "*": ".*" if names == "*" else "[^.]*", "?": "[^.]"}
-    return re.compile(re.sub(r"\*\*|.", lambda part: wildcards.get(part[0], re.escape(part[0])), names))
+    return re.compile(
+        re.sub(r"\*\*|.", lambda part: wildcards.get(part[0], re.escape(part[0])), names)
+    )

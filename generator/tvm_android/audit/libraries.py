@@ -16,14 +16,21 @@ def page_alignment(elf: Elf) -> int:
     """The largest page size with which it can be mapped."""
     loads = [segment for segment in elf.segments if segment.kind == "PT_LOAD"]
     skews = (segment.address - segment.offset for segment in loads)
-    return min([*(segment.alignment for segment in loads), *(skew & -skew for skew in skews if skew)], default=0)
+    return min(
+        [*(segment.alignment for segment in loads), *(skew & -skew for skew in skews if skew)],
+        default=0,
+    )
 
 
 def unsafe_relro(elf: Elf) -> Segment | None:
     """A RELRO segment that would make writable data read-only on a phone with 16 KB pages."""
     for relro in (segment for segment in elf.segments if segment.kind == "PT_GNU_RELRO"):
         for load in (segment for segment in elf.segments if segment.kind == "PT_LOAD"):
-            if load.address <= relro.address < load.end and relro.end < load.end and relro.end % PAGE_SIZE:
+            if (
+                load.address <= relro.address < load.end
+                and relro.end < load.end
+                and relro.end % PAGE_SIZE
+            ):
                 return relro
     return None
 
@@ -34,7 +41,10 @@ def structure_faults(elf: Elf) -> Iterator[str]:
         yield "has no section headers"
     if elf.has_text_relocations:
         yield "has text relocations: compile it as position-independent code"
-    if any(s.kind == "PT_LOAD" and s.flags & _WRITABLE_AND_EXECUTABLE == _WRITABLE_AND_EXECUTABLE for s in elf.segments):
+    if any(
+        s.kind == "PT_LOAD" and s.flags & _WRITABLE_AND_EXECUTABLE == _WRITABLE_AND_EXECUTABLE
+        for s in elf.segments
+    ):
         yield "has a segment that is both writable and executable"
 
 
@@ -51,9 +61,15 @@ def library_faults(name: str, elf: Elf, packaged: Mapping[str, Elf], api: int) -
         yield f"has the SONAME {elf.soname}" if elf.soname else "has no SONAME"
     yield from structure_faults(elf)
     if page_alignment(elf) < PAGE_SIZE:
-        yield f"is aligned to {page_alignment(elf)} bytes, and Google Play requires {PAGE_SIZE}: link it with -z max-page-size={PAGE_SIZE}"
+        yield (
+            f"is aligned to {page_alignment(elf)} bytes, and Google Play requires {PAGE_SIZE}: "
+            f"link it with -z max-page-size={PAGE_SIZE}"
+        )
     elif unsafe_relro(elf):
-        yield f"has RELRO sharing a 16 KB page with writable data: link it with -z common-page-size={PAGE_SIZE}"
+        yield (
+            "has RELRO sharing a 16 KB page with writable data: link it with -z "
+            f"common-page-size={PAGE_SIZE}"
+        )
     for needed in elf.needed:
         if "/" in needed or "\\" in needed:
             yield f"needs {needed} by its path, not by a plain name"
@@ -68,11 +84,19 @@ def library_faults(name: str, elf: Elf, packaged: Mapping[str, Elf], api: int) -
 def _unresolved(elf: Elf, packaged: Mapping[str, Elf], api: int) -> list[str]:
     reached = list(elf.needed)
     for name in reached:
-        reached += [other for other in packaged[name].needed if other not in reached] if name in packaged else []
+        reached += (
+            [other for other in packaged[name].needed if other not in reached]
+            if name in packaged
+            else []
+        )
     provided = {symbol for name in reached if name in packaged for symbol in packaged[name].exports}
     opaque = bool(bionic.OTHER_SYSTEM_LIBRARIES.intersection(reached))
     # The other system libraries bring all of libc with them, and libc brings libdl.
-    visible = {*reached, *(bionic.LIBRARIES if opaque else ()), *(["libc.so", "libdl.so"] if {"libc.so", "libm.so"} & set(reached) else [])}
+    visible = {
+        *reached,
+        *(bionic.LIBRARIES if opaque else ()),
+        *(["libc.so", "libdl.so"] if {"libc.so", "libm.so"} & set(reached) else []),
+    }
     missing = []
     for symbol in sorted(elf.imports - provided):
         export = bionic.exports().get(symbol)

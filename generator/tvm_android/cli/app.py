@@ -15,10 +15,27 @@ def _remember_debug(context: click.Context, _: click.Parameter, value: bool) -> 
     context.meta["debug"] = value or context.meta.get("debug")
 
 
-_debug = click.option("--debug", is_flag=True, expose_value=False, callback=_remember_debug, help="Show a traceback on failure.")
+_debug = click.option(
+    "--debug",
+    is_flag=True,
+    expose_value=False,
+    callback=_remember_debug,
+    help="Show a traceback on failure.",
+)
 _json = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
-_inputs = click.option("--input", "inputs", multiple=True, metavar="NAME=FILE.npy", help="An input, by the model's own name.")
-_threads = click.option("--threads", type=int, default=0, help="Threads to compute with.  [default: one for each big core]")
+_inputs = click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="NAME=FILE.npy",
+    help="An input, by the model's own name.",
+)
+_threads = click.option(
+    "--threads",
+    type=int,
+    default=0,
+    help="Threads to compute with.  [default: one for each big core]",
+)
 
 
 class _Commands(click.Group):
@@ -41,10 +58,15 @@ class _Commands(click.Group):
 def _unexpected(error: Exception) -> TvmAndroidError:
     if isinstance(error, OSError):
         return ToolError(f"{error}.", "Check the path, its permissions and the free disk space.")
-    return ToolError(f"tvm-android itself failed: {error!r}.", "Run it again with --debug, and report the traceback.")
+    return ToolError(
+        f"tvm-android itself failed: {error!r}.",
+        "Run it again with --debug, and report the traceback.",
+    )
 
 
-def _show(report: dict[str, Any], as_json: bool, text: Callable[[dict[str, Any]], Iterable[str]]) -> None:
+def _show(
+    report: dict[str, Any], as_json: bool, text: Callable[[dict[str, Any]], Iterable[str]]
+) -> None:
     click.echo(json.dumps(report, indent=2) if as_json else "\n".join(text(report)))
 
 
@@ -53,13 +75,19 @@ def _named_files(pairs: Iterable[str]) -> dict[str, str]:
     for pair in pairs:
         name, separator, path = pair.partition("=")
         if not separator or name in files:
-            raise InputError(f"Cannot use --input {pair}.", "Give each input once, as NAME=FILE.npy.")
+            raise InputError(
+                f"Cannot use --input {pair}.", "Give each input once, as NAME=FILE.npy."
+            )
         files[name] = path
     return files
 
 
 def _show_built(built: Any, as_json: bool) -> None:
-    report = {"folder": str(built.folder), "class": built.java_class, "aar": built.aar and str(built.aar)}
+    report = {
+        "folder": str(built.folder),
+        "class": built.java_class,
+        "aar": built.aar and str(built.aar),
+    }
     last = f"AAR: {built.aar}" if built.aar else f"Next: tvm-android build {built.folder}"
     _show(report, as_json, lambda _: [f"Project: {built.folder} ({built.java_class})", last])
 
@@ -78,15 +106,24 @@ def main() -> None:
 @click.option("--name", help="The Java class.  [default: from the first model]")
 @click.option("--package", help="The Java package.  [default: com.example.NAME]")
 @click.option("--abi", "abis", multiple=True, help="arm64-v8a (the default) or x86_64. Repeatable.")
-@click.option("--opencl/--no-opencl", default=None, help="Whether to include OpenCL, which this version lacks.")
-@click.option("--cpu-features", multiple=True, metavar="LIST", help="What arm64 CPUs must have, such as dotprod,fp16.")
+@click.option(
+    "--opencl/--no-opencl",
+    default=None,
+    help="Whether to include OpenCL, which this version lacks.",
+)
+@click.option(
+    "--cpu-features",
+    multiple=True,
+    metavar="LIST",
+    help="What arm64 CPUs must have, such as dotprod,fp16.",
+)
 @click.option("--min-sdk", type=int, help="The oldest Android API level.  [default: 24]")
 @click.option("--build", is_flag=True, help="Build the AAR too.")
 @_json
 def new(as_json: bool, **options: Any) -> None:
     """Write an Android project for compiled models.
 
-    Several models are chained in order. One NAME given several times is one model with several builds.
+    Several models are chained in order. A NAME given twice is one model with two builds.
     """
     _show_built(tvm_android.new(**options), as_json)
 
@@ -103,16 +140,29 @@ def build(folder: str, as_json: bool) -> None:
 @click.argument("folder", metavar="DIR")
 @_inputs
 @click.option("--output", metavar="OUT.npz", help="Where to save the outputs.")
-@click.option("--device", type=click.Choice(["auto", "cpu", "opencl"]), default="auto", show_default=True)
+@click.option(
+    "--device", type=click.Choice(["auto", "cpu", "opencl"]), default="auto", show_default=True
+)
 @_threads
-@click.option("--system-root", metavar="ROOT", help="Run the Android library under qemu, with this linker and libc.")
+@click.option(
+    "--system-root",
+    metavar="ROOT",
+    help="Run the Android library under qemu, with this linker and libc.",
+)
 @click.option("--abi", help="The library for --system-root.  [default: the project's first]")
 @_json
 def run(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Run a project once, through its Java class."""
     arrays = tvm_android.run(inputs=_named_files(inputs), **options)
-    outputs = [{"name": name, "dtype": array.dtype.name, "shape": list(array.shape)} for name, array in arrays.items()]
-    _show({"outputs": outputs}, as_json, lambda _: (f"{o['name']}: {o['dtype']}{o['shape']}" for o in outputs))
+    outputs = [
+        {"name": name, "dtype": array.dtype.name, "shape": list(array.shape)}
+        for name, array in arrays.items()
+    ]
+    _show(
+        {"outputs": outputs},
+        as_json,
+        lambda _: (f"{o['name']}: {o['dtype']}{o['shape']}" for o in outputs),
+    )
 
 
 @main.command()

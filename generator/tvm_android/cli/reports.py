@@ -11,7 +11,8 @@ Report = dict[str, Any]
 def _tensor(port: Report) -> str:
     shape = None if port["shape"] is None else tuple(port["shape"])
     open_ended = port["dtype"] is None or shape is None or None in shape
-    return f"{port['name']}: {TensorType(port['dtype'], shape)}{'  (? is known only at run time)' if open_ended else ''}"
+    note = "  (? is known only at run time)" if open_ended else ""
+    return f"{port['name']}: {TensorType(port['dtype'], shape)}{note}"
 
 
 def inspection(report: Report) -> Iterator[str]:
@@ -40,7 +41,10 @@ def inspection(report: Report) -> Iterator[str]:
 
 def audit(report: Report) -> Iterator[str]:
     yield from (f"{path}  {size:,} bytes" for path, size in report["libraries"].items())
-    yield from (f"{finding['severity']}: {finding['where']} {finding['problem']}" for finding in report["findings"])
+    yield from (
+        f"{finding['severity']}: {finding['where']} {finding['problem']}"
+        for finding in report["findings"]
+    )
     yield f"{report['path']} {'passed' if report['ok'] else 'failed'}"
 
 
@@ -53,12 +57,21 @@ def timings(report: Report) -> Iterator[str]:
     rows = {**report["stages"], "whole run": report}
     width = max(map(len, rows))
     yield f"{'':{width}}  {'median ms':>10}  {'p95 ms':>10}  {'runs':>6}"
-    yield from (f"{name:{width}}  {row['median_ms']:10.3f}  {row['p95_ms']:10.3f}  {row['runs']:6}" for name, row in rows.items())
+    yield from (
+        f"{name:{width}}  {row['median_ms']:10.3f}  {row['p95_ms']:10.3f}  {row['runs']:6}"
+        for name, row in rows.items()
+    )
     sizes = "".join(f", {name} = {size}" for name, size in report["sizes"].items())
-    yield f"Loaded in {report['load_ms']:.1f} ms{sizes}. These are this machine's times, not a phone's."
+    yield (
+        f"Loaded in {report['load_ms']:.1f} ms{sizes}. These are this machine's times, not a "
+        "phone's."
+    )
 
 
 def demonstration(report: Report) -> Iterator[str]:
     yield "Which way do the stripes in picture.npy run? The generated class says:"
     yield from (f"  {name:11}{share:6.1%}" for name, share in report["probs"].items())
-    yield f"That is within {report['error']:.0e} of NumPy.\nProject: {report['folder']}\nAAR: {report['aar']}"
+    yield (
+        f"That is within {report['error']:.0e} of NumPy.\nProject: {report['folder']}\nAAR: "
+        f"{report['aar']}"
+    )

@@ -12,7 +12,13 @@ from tvm_android.native.linking import NativeJob, build_libraries
 from tvm_android.native.repair import plan_repairs
 from tvm_android.progress import say
 from tvm_android.project.config import read_config
-from tvm_android.project.creation import copy_inputs, draft_config, group_artifacts, require_vacant, staged
+from tvm_android.project.creation import (
+    copy_inputs,
+    draft_config,
+    group_artifacts,
+    require_vacant,
+    staged,
+)
 from tvm_android.project.loading import Project, load_project
 from tvm_android.project.ownership import RECORD, Content, refresh, replace_file
 from tvm_android.project.rendering import project_files
@@ -53,7 +59,9 @@ def new(
     }
     given = {key: value for key, value in options.items() if value is not None}
     if config is not None and (artifacts or given):
-        raise InputError("--config takes the models and options from that file.", "Put the others there too.")
+        raise InputError(
+            "--config takes the models and options from that file.", "Put the others there too."
+        )
     if config is not None:
         project = load_project(read_config(Path(config).expanduser()))
     elif artifacts:
@@ -88,7 +96,12 @@ def _generate(project: Project, jobs: Sequence[NativeJob]) -> None:
         for model in job.builds:
             if model.library is not None and (notes := plan_repairs(model, target, job.api).notes):
                 say(f"In our copy of {model.source}: {', '.join(notes)}.")
-        files.update({f"sdk/src/main/jniLibs/{target.name}/{library.name}": library for library in build_libraries(job)})
+        files.update(
+            {
+                f"sdk/src/main/jniLibs/{target.name}/{library.name}": library
+                for library in build_libraries(job)
+            }
+        )
     refresh(project.config.folder, files)
     (project.config.folder / "gradlew").chmod(0o755)
 

@@ -31,7 +31,11 @@ def inspect(path: str | Path, *more: str | Path) -> dict[str, Any]:
 
 def _port(port: Port) -> dict[str, Any]:
     shape = port.type.shape
-    return {"name": port.name, "dtype": port.type.dtype, "shape": None if shape is None else list(shape)}
+    return {
+        "name": port.name,
+        "dtype": port.type.dtype,
+        "shape": None if shape is None else list(shape),
+    }
 
 
 def _function(function: Function) -> dict[str, Any]:
@@ -56,9 +60,17 @@ def _build(build: Build) -> dict[str, Any]:
 
 
 def _artifact(artifact: Artifact) -> list[dict[str, Any]]:
-    common = {"path": artifact.source, "kind": artifact.kind, "problem": artifact.refusal and str(artifact.refusal)}
-    machine = asdict(artifact.machine) if artifact.machine else {"architecture": None, "system": None}
-    return [{**common, **_build(build)} for build in artifact.builds] or [{**common, **machine, "functions": []}]
+    common = {
+        "path": artifact.source,
+        "kind": artifact.kind,
+        "problem": artifact.refusal and str(artifact.refusal),
+    }
+    machine = (
+        asdict(artifact.machine) if artifact.machine else {"architecture": None, "system": None}
+    )
+    return [{**common, **_build(build)} for build in artifact.builds] or [
+        {**common, **machine, "functions": []}
+    ]
 
 
 def _project(project: Project) -> dict[str, Any]:
@@ -74,12 +86,18 @@ def _project(project: Project) -> dict[str, Any]:
                 "name": stage.name,
                 "kind": stage.kind,
                 "when": stage.when or None,
-                "inputs": [{**_port(link.port), "from": pipeline.slot_names[link.slot]} for link in stage.inputs],
+                "inputs": [
+                    {**_port(link.port), "from": pipeline.slot_names[link.slot]}
+                    for link in stage.inputs
+                ],
                 "outputs": [_port(link.port) for link in stage.outputs],
             }
             for stage in pipeline.stages
         ],
-        "outputs": [{**_port(item.port), "from": pipeline.slot_names[item.slot]} for item in pipeline.outputs],
+        "outputs": [
+            {**_port(item.port), "from": pipeline.slot_names[item.slot]}
+            for item in pipeline.outputs
+        ],
         "drawing": draw_text(pipeline),
     }
 
@@ -87,7 +105,12 @@ def _project(project: Project) -> dict[str, Any]:
 def verify(path: str | Path) -> dict[str, Any]:
     """Audits an AAR. "ok" is false when any finding is an error."""
     audit = audit_aar(Path(path).expanduser())
-    return {"ok": audit.ok, **asdict(audit), "path": str(audit.path), "findings": [asdict(finding) for finding in audit.findings]}
+    return {
+        "ok": audit.ok,
+        **asdict(audit),
+        "path": str(audit.path),
+        "findings": [asdict(finding) for finding in audit.findings],
+    }
 
 
 def doctor() -> dict[str, Any]:
@@ -95,23 +118,40 @@ def doctor() -> dict[str, Any]:
     checks = []
 
     def note(name: str, found: object, otherwise: str, *, required: bool = False) -> None:
-        checks.append({"name": name, "found": bool(found), "required": required, "detail": str(found or otherwise)})
+        checks.append(
+            {
+                "name": name,
+                "found": bool(found),
+                "required": required,
+                "detail": str(found or otherwise),
+            }
+        )
 
     for name, version in wheel_versions().items():
         note(name, version, "", required=True)
     try:
-        compiler = process.run("run the bundled clang", [zig(), "clang", "--version"]).partition("\n")[0]
+        compiler = process.run("run the bundled clang", [zig(), "clang", "--version"]).partition(
+            "\n"
+        )[0]
         note("compiler", compiler, "", required=True)
     except ToolError as error:
         note("compiler", None, error.problem, required=True)
     found = jdk.find_jdk()
     note(f"JDK {jdk.VERSION}", found and found.home, "installed into the cache when first needed")
-    note(f"Gradle {gradle.VERSION}", gradle.find_gradle(), "installed into the cache when first needed")
+    note(
+        f"Gradle {gradle.VERSION}",
+        gradle.find_gradle(),
+        "installed into the cache when first needed",
+    )
     try:
         note("run and bench", this_desktop().machine, "")
     except ToolError as error:
         note("run and bench", None, error.problem)
-    note("qemu", qemu.find_qemu(ARM64), "needed only for `run --system-root`: install qemu-user-static")
+    note(
+        "qemu",
+        qemu.find_qemu(ARM64),
+        "needed only for `run --system-root`: install qemu-user-static",
+    )
     note("NDK", find_ndk(), 'needed only for toolchain = "ndk": set ANDROID_NDK_HOME')
     note("cache", cache_root(), "")
     return {"ok": all(check["found"] for check in checks if check["required"]), "checks": checks}

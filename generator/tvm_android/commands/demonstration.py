@@ -1,4 +1,4 @@
-"""`demo`: everything from a model to an AAR, on a tiny network that finds the direction of stripes."""
+"""`demo`: from a model to an AAR, with a tiny network that finds the direction of stripes."""
 
 import tempfile
 from pathlib import Path
@@ -42,7 +42,10 @@ def _model() -> onnx.ModelProto:
         "stripes",
         [helper.make_tensor_value_info("picture", onnx.TensorProto.FLOAT, [1, 1, _SIDE, _SIDE])],
         [helper.make_tensor_value_info("probs", onnx.TensorProto.FLOAT, [1, len(_DIRECTIONS)])],
-        [numpy_helper.from_array(_filters(), "filters"), numpy_helper.from_array(np.array(-8, np.float32), "sharpness")],
+        [
+            numpy_helper.from_array(_filters(), "filters"),
+            numpy_helper.from_array(np.array(-8, np.float32), "sharpness"),
+        ],
     )
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
 
@@ -62,12 +65,14 @@ def _compile(folder: Path) -> list[str]:
     from tvm_android.targets import ARM64, DESKTOP
 
     for target in (ARM64, DESKTOP):
-        tvm.compile(from_onnx(_model()), tvm.target.Target(json.loads(target.tvm_target))).export_library(str(folder / f"{target.name}.tar"))
+        tvm.compile(
+            from_onnx(_model()), tvm.target.Target(json.loads(target.tvm_target))
+        ).export_library(str(folder / f"{target.name}.tar"))
     return [f"stripes={path}" for path in sorted(folder.iterdir())]
 
 
 def demo(out: str | Path = "tvm-android-demo") -> dict[str, Any]:
-    """Builds the demo's project and AAR, and runs it through Java on a picture of rising stripes."""
+    """Builds a project and its AAR, and runs it through Java on a picture of rising stripes."""
     require_vacant(Path(out).expanduser())
     say("Compiling the demo model")
     with tempfile.TemporaryDirectory() as scratch:
@@ -79,4 +84,9 @@ def demo(out: str | Path = "tvm-android-demo") -> dict[str, Any]:
     error = float(np.abs(probs[0] - _expected(picture)).max())
     if not error < 1e-5:
         raise CheckError(f"The demo's result differs from NumPy's by {error}.")
-    return {"folder": str(built.folder), "aar": str(built.aar), "probs": dict(zip(_DIRECTIONS, probs[0].tolist(), strict=True)), "error": error}
+    return {
+        "folder": str(built.folder),
+        "aar": str(built.aar),
+        "probs": dict(zip(_DIRECTIONS, probs[0].tolist(), strict=True)),
+        "error": error,
+    }

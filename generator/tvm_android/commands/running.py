@@ -40,22 +40,39 @@ def run(
         results, _ = run_in_java(project, arrays, sizes, threads=threads)
     else:
         target = parse_abi(abi) if abi else project.targets[0]
-        results = run_under_android(project, arrays, Path(system_root).expanduser(), target, threads)
-    named = {item.port.name: array for item, array in zip(project.pipeline.outputs, results, strict=True) if array is not None}
+        results = run_under_android(
+            project, arrays, Path(system_root).expanduser(), target, threads
+        )
+    named = {
+        item.port.name: array
+        for item, array in zip(project.pipeline.outputs, results, strict=True)
+        if array is not None
+    }
     if output is not None:
         save_arrays(Path(output).expanduser(), named)
     return named
 
 
-def bench(folder: str | Path, inputs: Mapping[str, Given] | None = None, *, threads: int = 0, runs: int = 50) -> dict[str, Any]:
+def bench(
+    folder: str | Path,
+    inputs: Mapping[str, Given] | None = None,
+    *,
+    threads: int = 0,
+    runs: int = 50,
+) -> dict[str, Any]:
     """Times a project on this machine, making up any inputs that are not given."""
     if runs < 1:
         raise InputError(f"Cannot time {runs} runs.", "Ask for at least 1.")
     _check_threads(threads)
     project = load_project(read_config(Path(folder).expanduser()))
-    arrays, sizes = fit_inputs([item.port for item in project.pipeline.inputs], inputs or {}, make_up=True)
+    arrays, sizes = fit_inputs(
+        [item.port for item in project.pipeline.inputs], inputs or {}, make_up=True
+    )
     _, report = run_in_java(project, arrays, sizes, threads=threads, runs=runs)
-    stages = {stage.name: [run[number + 1] for run in report["runs"] if run[number + 1] >= 0] for number, stage in enumerate(project.pipeline.stages)}
+    stages = {
+        stage.name: [run[number + 1] for run in report["runs"] if run[number + 1] >= 0]
+        for number, stage in enumerate(project.pipeline.stages)
+    }
     return {
         **_summary([run[0] for run in report["runs"]]),
         "load_ms": report["load"] / 1e6,
@@ -67,9 +84,14 @@ def bench(folder: str | Path, inputs: Mapping[str, Given] | None = None, *, thre
 
 def _check_threads(threads: int) -> None:
     if not 0 <= threads <= MAX_THREADS:
-        raise InputError(f"Cannot use {threads} threads.", f"Give 1 to {MAX_THREADS}, or 0 for one on each big core.")
+        raise InputError(
+            f"Cannot use {threads} threads.",
+            f"Give 1 to {MAX_THREADS}, or 0 for one on each big core.",
+        )
 
 
 def _summary(nanoseconds: Sequence[int]) -> dict[str, float]:
-    fastest, median, slow = (float(value) / 1e6 for value in np.percentile(nanoseconds, (0, 50, 95)))
+    fastest, median, slow = (
+        float(value) / 1e6 for value in np.percentile(nanoseconds, (0, 50, 95))
+    )
     return {"median_ms": median, "p95_ms": slow, "min_ms": fastest, "runs": len(nanoseconds)}

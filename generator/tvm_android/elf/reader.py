@@ -54,7 +54,10 @@ class Elf:
 
     @property
     def machine(self) -> Machine:
-        if any(name.startswith(("libc.so.", "libm.so.", "libstdc++.so.", "ld-linux")) for name in self.needed):
+        if any(
+            name.startswith(("libc.so.", "libm.so.", "libstdc++.so.", "ld-linux"))
+            for name in self.needed
+        ):
             return Machine(self.architecture, "glibc")
         android = {"libc.so", "libm.so", "libdl.so", "libc++_shared.so"} & set(self.needed)
         return Machine(self.architecture, "android" if android else "any")
@@ -110,7 +113,14 @@ def _read(data: bytes) -> Elf:
         needed=tuple(tag.needed for tag in tags if tag["d_tag"] == "DT_NEEDED"),
         soname=next((tag.soname for tag in tags if tag["d_tag"] == "DT_SONAME"), None),
         segments=tuple(
-            Segment(str(h["p_type"]), h["p_vaddr"], h["p_offset"], h["p_memsz"], h["p_align"], h["p_flags"])
+            Segment(
+                str(h["p_type"]),
+                h["p_vaddr"],
+                h["p_offset"],
+                h["p_memsz"],
+                h["p_align"],
+                h["p_flags"],
+            )
             for h in headers
         ),
         code=tuple(
@@ -120,7 +130,8 @@ def _read(data: bytes) -> Elf:
         ),
         has_sections=bool(sections),
         has_text_relocations=any(
-            tag["d_tag"] == "DT_TEXTREL" or (tag["d_tag"] == "DT_FLAGS" and tag["d_val"] & _TEXT_RELOCATIONS)
+            tag["d_tag"] == "DT_TEXTREL"
+            or (tag["d_tag"] == "DT_FLAGS" and tag["d_val"] & _TEXT_RELOCATIONS)
             for tag in tags
         ),
     )

@@ -18,7 +18,9 @@ def rename_symbols(data: bytes, names: Mapping[str, str]) -> bytes:
         strings = bytearray(file.get_section(table["sh_link"]).data())
         for number, symbol in enumerate(table.iter_symbols()):
             if symbol.name in names and symbol["st_info"]["bind"] != "STB_LOCAL":
-                struct.pack_into("<I", edited, table["sh_offset"] + number * table["sh_entsize"], len(strings))
+                struct.pack_into(
+                    "<I", edited, table["sh_offset"] + number * table["sh_entsize"], len(strings)
+                )
                 strings += names[symbol.name].encode() + b"\0"
         header = file["e_shoff"] + table["sh_link"] * file["e_shentsize"]
         struct.pack_into("<QQ", edited, header + _SECTION_OFFSET_FIELD, len(edited), len(strings))

@@ -13,12 +13,20 @@ from tvm_android.targets import Target
 from tvm_android.tools import process, qemu
 
 
-def run_under_android(project: Project, inputs: Sequence[Array], root: Path, target: Target, threads: int) -> list[Array | None]:
+def run_under_android(
+    project: Project, inputs: Sequence[Array], root: Path, target: Target, threads: int
+) -> list[Array | None]:
     for stage in project.pipeline.stages:
         if stage.kind == "java":
-            raise InputError(f"The stage '{stage.name}' is written in Java, and a system root has no JVM.", "Run it without --system-root.")
+            raise InputError(
+                f"The stage '{stage.name}' is written in Java, and a system root has no JVM.",
+                "Run it without --system-root.",
+            )
     if target not in project.targets:
-        raise InputError(f"The project is not built for {target.name}.", suggest(target.name, (target.name for target in project.targets)))
+        raise InputError(
+            f"The project is not built for {target.name}.",
+            suggest(target.name, (target.name for target in project.targets)),
+        )
     qemu.check_root(root, target)
     qemu.require_qemu(target)
     library = build_libraries(project.native_job(target))[0]
@@ -26,7 +34,11 @@ def run_under_android(project: Project, inputs: Sequence[Array], root: Path, tar
     with tempfile.TemporaryDirectory() as scratch:
         given, made = Path(scratch) / "inputs", Path(scratch) / "outputs"
         write_tensors(given, inputs)
-        finished = qemu.run_under_root(root, target, library.parent, [driver, given, made, str(threads), "1"])
+        finished = qemu.run_under_root(
+            root, target, library.parent, [driver, given, made, str(threads), "1"]
+        )
         if finished.returncode != 0:
-            raise CheckError(f"The run failed: {process.transcript(finished).rpartition('error: ')[2]}")
+            raise CheckError(
+                f"The run failed: {process.transcript(finished).rpartition('error: ')[2]}"
+            )
         return read_tensors(made)

@@ -29,21 +29,50 @@ class DesktopSdk:
 
     def java(self, *options: str) -> list[str | Path]:
         """The start of a command that has the SDK on its paths."""
-        return [require_jdk().tool("java"), f"-Djava.library.path={self.libraries}", "-cp", self.classes, *options]
+        return [
+            require_jdk().tool("java"),
+            f"-Djava.library.path={self.libraries}",
+            "-cp",
+            self.classes,
+            *options,
+        ]
 
 
 def compile_java(sources: Mapping[str, str]) -> Path:
     """Returns the folder of classes."""
     jdk = require_jdk()
-    strict = ["-Xlint:all,-options,-try", "-Werror"] if os.environ.get("TVM_ANDROID_STRICT") else ["-nowarn"]
+    strict = (
+        ["-Xlint:all,-options,-try", "-Werror"]
+        if os.environ.get("TVM_ANDROID_STRICT")
+        else ["-nowarn"]
+    )
 
     def make(folder: Path) -> None:
         for name, text in sources.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, encoding="utf-8")
-        process.run("compile the Java classes", [jdk.tool("javac"), "--release", "8", "-encoding", "UTF-8", *strict, "-d", "classes", *sources], cwd=folder)
+        process.run(
+            "compile the Java classes",
+            [
+                jdk.tool("javac"),
+                "--release",
+                "8",
+                "-encoding",
+                "UTF-8",
+                *strict,
+                "-d",
+                "classes",
+                *sources,
+            ],
+            cwd=folder,
+        )
 
-    return cached("classes", digest(*strict, *(part for pair in sources.items() for part in pair)), make) / "classes"
+    return (
+        cached(
+            "classes", digest(*strict, *(part for pair in sources.items() for part in pair)), make
+        )
+        / "classes"
+    )
 
 
 def build_for_desktop(project: Project, extra_sources: Mapping[str, str]) -> DesktopSdk:
@@ -51,26 +80,45 @@ def build_for_desktop(project: Project, extra_sources: Mapping[str, str]) -> Des
     root = project.config.folder
     # Stages written in Java may use other classes that the user keeps in the project.
     helpers = users_files(root, f"{JAVA_ROOT}/**/*.java") if project.steps else []
-    sources = {**{name: (root / name).read_text(encoding="utf-8") for name in helpers}, **java_sources(project)}
+    sources = {
+        **{name: (root / name).read_text(encoding="utf-8") for name in helpers},
+        **java_sources(project),
+    }
     return DesktopSdk(compile_java({**sources, **extra_sources}), libraries[0].parent)
 
 
-def run_in_java(project: Project, inputs: Sequence[Array], sizes: Mapping[str, int], *, threads: int = 0, runs: int = 0) -> tuple[list[Array | None], dict[str, Any]]:
+def run_in_java(
+    project: Project,
+    inputs: Sequence[Array],
+    sizes: Mapping[str, int],
+    *,
+    threads: int = 0,
+    runs: int = 0,
+) -> tuple[list[Array | None], dict[str, Any]]:
     """Gives the outputs, and the nanoseconds of loading and of `runs` further runs."""
     for stage in project.pipeline.stages:
         if stage.kind == "java" and not stage.implementation:
-            raise InputError(f"The stage '{stage.name}' is written by the app, so it cannot run here.", 'Name its source in the project file: implementation = "path/to/Class.java".')
+            raise InputError(
+                f"The stage '{stage.name}' is written by the app, so it cannot run here.",
+                'Name its source in the project file: implementation = "path/to/Class.java".',
+            )
     sdk = build_for_desktop(project, {"Harness.java": render("Harness.java.j2", project)})
     with tempfile.TemporaryDirectory() as scratch:
         given, made, report = (Path(scratch) / name for name in ("inputs", "outputs", "report"))
         write_tensors(given, inputs)
         numbers = (threads, runs, *(sizes[symbol] for symbol in project.pipeline.sizes))
         checks = [] if runs else ["-Xcheck:jni"]
-        finished = process.attempt([*sdk.java(*checks), _HARNESS, given, made, report, *map(str, numbers)], cwd=Path(scratch))
+        finished = process.attempt(
+            [*sdk.java(*checks), _HARNESS, given, made, report, *map(str, numbers)],
+            cwd=Path(scratch),
+        )
         if finished.returncode != 0 or "WARNING in native method" in finished.stdout:
             crashed = "A fatal error has been detected" in finished.stdout
             raise CheckError(
                 f"The run failed: {process.transcript(finished, 14)}",
-                "A kernel crashed. Plain TVM does not check indices, so look for one that is out of range in the inputs." if crashed else "",
+                "A kernel crashed. Plain TVM does not check indices, so look for one that is out "
+                "of range in the inputs."
+                if crashed
+                else "",
             )
         return read_tensors(made), json.loads(report.read_text(encoding="utf-8"))

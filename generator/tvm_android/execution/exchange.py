@@ -26,7 +26,11 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
 def write_tensors(path: Path, arrays: Iterable[Array]) -> None:
     with path.open("wb") as file:
         for array in arrays:
-            file.write(struct.pack(f"<iBBH{array.ndim}q", array.ndim, *DTYPES[array.dtype.name], 1, *array.shape))
+            file.write(
+                struct.pack(
+                    f"<iBBH{array.ndim}q", array.ndim, *DTYPES[array.dtype.name], 1, *array.shape
+                )
+            )
             file.write(array.tobytes())
 
 
@@ -40,5 +44,9 @@ def read_tensors(path: Path) -> list[Array | None]:
                 continue
             code, bits, lanes, *shape = struct.unpack(f"<BBH{rank}q", file.read(4 + 8 * rank))
             dtype = numpy_dtype(dtype_name(code, bits, lanes))
-            arrays.append(np.frombuffer(file.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape).copy())
+            arrays.append(
+                np.frombuffer(file.read(math.prod(shape) * dtype.itemsize), dtype)
+                .reshape(shape)
+                .copy()
+            )
     return arrays

@@ -27,7 +27,18 @@ LAYOUT_FLAGS = (
 )
 DEFERRED_INIT = NATIVE / "runtime/deferred_init.ld"
 
-_EXPORTS = ("JNI_OnLoad", "tvma_plan", "tvma_start", "tvma_open", "tvma_run", "tvma_warm_up", "tvma_set_threshold", "tvma_fill_image", "tvma_allocate", "tvma_wrap")
+_EXPORTS = (
+    "JNI_OnLoad",
+    "tvma_plan",
+    "tvma_start",
+    "tvma_open",
+    "tvma_run",
+    "tvma_warm_up",
+    "tvma_set_threshold",
+    "tvma_fill_image",
+    "tvma_allocate",
+    "tvma_wrap",
+)
 
 
 @dataclass(frozen=True)
@@ -56,37 +67,77 @@ class NativeJob:
         return self.cpu_features if self.toolchain.target == ARM64 else ()
 
     def runtime(self) -> list[Path]:
-        return runtime_objects(self.toolchain, self.baseline, (name for build in self.builds for name in build.needs))
+        return runtime_objects(
+            self.toolchain, self.baseline, (name for build in self.builds for name in build.needs)
+        )
 
 
 def build_libraries(job: NativeJob) -> list[Path]:
     """The SDK's library first, then any linked models. All lie in one folder of the cache."""
     runtime = job.runtime()
-    inputs = (job.toolchain.identity, repr(job.pipeline), job.stem, job.java_class, job.fingerprint, str(job.api))
+    inputs = (
+        job.toolchain.identity,
+        repr(job.pipeline),
+        job.stem,
+        job.java_class,
+        job.fingerprint,
+        str(job.api),
+    )
     models = (f"{name} {build.digest}" for name, builds in job.models.items() for build in builds)
-    key = digest(*inputs, *models, *(path.parent.name for path in runtime), folder_digest(Path(__file__).parents[1], "*.py"))
+    key = digest(
+        *inputs,
+        *models,
+        *(path.parent.name for path in runtime),
+        folder_digest(Path(__file__).parents[1], "*.py"),
+    )
     folder = cached("libraries", key, lambda draft: _link(job, runtime, draft))
     return sorted(folder.glob("*.so"), key=lambda path: (path.name != job.library, path.name))
 
 
 def model_objects(job: NativeJob, folder: Path) -> tuple[list[Path], list[Placed]]:
     """Writes the models' objects with their symbols made distinct, and compiles the plan."""
-    objects, placed = [], []
+    objects: list[Path] = []
+    placed: list[Placed] = []
     for model, builds in job.models.items():
         for variant, build in enumerate(builds):
             name = f"{model}-{variant}" if variant else model
-            defined = sorted({symbol for data in build.objects for symbol in read_elf(data, build.source).exports})
-            symbols = {symbol: f"tvma_model{len(placed)}_{number}" for number, symbol in enumerate(defined)}
+            defined = sorted(
+                {
+                    symbol
+                    for data in build.objects
+                    for symbol in read_elf(data, build.source).exports
+                }
+            )
+            symbols = {
+                symbol: f"tvma_model{len(placed)}_{number}" for number, symbol in enumerate(defined)
+            }
             for data in build.objects:
                 objects.append(folder / f"model{len(objects)}.o")
-                objects[-1].write_bytes(rename_symbols(data, {**symbols, "TVMFFIEnvModRegisterSystemLibSymbol": "tvma_ignore_symbol"}))
+                objects[-1].write_bytes(
+                    rename_symbols(
+                        data,
+                        {**symbols, "TVMFFIEnvModRegisterSystemLibSymbol": "tvma_ignore_symbol"},
+                    )
+                )
             # No SDK's own library has a "-" in its name.
-            placed.append(Placed(model, name, build, None if build.library is None else f"lib{job.stem}-{name}.so", symbols))
+            placed.append(
+                Placed(
+                    model,
+                    name,
+                    build,
+                    None if build.library is None else f"lib{job.stem}-{name}.so",
+                    symbols,
+                )
+            )
     features = set(job.baseline).union(*(build.cpu_features for build in job.builds))
     with (folder / DATA_FILE).open("wb") as data_file:
-        source = write_plan(job.pipeline, placed, job.java_class, job.fingerprint, features, data_file)
+        source = write_plan(
+            job.pipeline, placed, job.java_class, job.fingerprint, features, data_file
+        )
     (folder / "plan.c").write_text(source, encoding="utf-8")
-    job.toolchain.compile(folder / "plan.c", folder / "plan.o", [f"-I{NATIVE / 'runtime'}", *own_flags()], cwd=folder)
+    job.toolchain.compile(
+        folder / "plan.c", folder / "plan.o", [f"-I{NATIVE / 'runtime'}", *own_flags()], cwd=folder
+    )
     return [*objects, folder / "plan.o"], placed
 
 
@@ -99,32 +150,67 @@ def _link(job: NativeJob, runtime: Sequence[Path], folder: Path) -> None:
         if item.library:
             repairs = plan_repairs(item.build, target, job.api)
             write_repaired(item.build, repairs, job.library, folder / item.library)
-            aliases.update({private_name(job.library, symbol): symbol for symbol in repairs.runtime_imports})
-    (work / "exports.map").write_text(f"{{ global: {'; '.join([*_EXPORTS, *sorted(c_api()), *aliases])}; local: *; }};\n")
+            aliases.update(
+                {private_name(job.library, symbol): symbol for symbol in repairs.runtime_imports}
+            )
+    (work / "exports.map").write_text(
+        f"{{ global: {'; '.join([*_EXPORTS, *sorted(c_api()), *aliases])}; local: *; }};\n"
+    )
     flags = [
-        *("-shared", f"-soname={job.library}", "-Bsymbolic", "-z", "defs", "-z", "nodelete", "--icf=all", "--strip-all", *LAYOUT_FLAGS),
-        *("--undefined-version", f"--version-script={work / 'exports.map'}", f"--script={DEFERRED_INIT}"),
+        *(
+            "-shared",
+            f"-soname={job.library}",
+            "-Bsymbolic",
+            "-z",
+            "defs",
+            "-z",
+            "nodelete",
+            "--icf=all",
+            "--strip-all",
+            *LAYOUT_FLAGS,
+        ),
+        *(
+            "--undefined-version",
+            f"--version-script={work / 'exports.map'}",
+            f"--script={DEFERRED_INIT}",
+        ),
         *(f"--defsym={alias}={symbol}" for alias, symbol in aliases.items()),
-        # Android before 10 cannot unwind a crash through a library that starts with a read-only segment.
-        *(["--no-rosegment", "--pack-dyn-relocs=android"] if target.android else []),
-        # Lets libraries that stock tvm4j code loads by path find the runtime. An app has one such SDK at most.
-        *(["-z", "global"] if target.android and job.java_class.startswith("org.apache.tvm.") else []),
+        # Android before 10 cannot unwind a crash through a library that starts with a read-only
+        # segment.
+        *(
+            ["--no-rosegment", "--pack-dyn-relocs=android"]
+            if target.android
+            else ["-rpath=$ORIGIN"]
+        ),
+        # Lets libraries that stock tvm4j code loads by path find the runtime. An app has one such
+        # SDK at most.
+        *(
+            ["-z", "global"]
+            if target.android and job.java_class.startswith("org.apache.tvm.")
+            else []
+        ),
     ]
-    job.toolchain.link(folder / job.library, [*runtime, *objects, *system_libraries(job.toolchain, job.api)], flags)
+    job.toolchain.link(
+        folder / job.library, [*runtime, *objects, *system_libraries(job.toolchain, job.api)], flags
+    )
     if target.android and not job.toolchain.ndk:
         _check_imports(folder / job.library, objects)
     shutil.rmtree(work)
 
 
 def _check_imports(library: Path, models: Sequence[Path]) -> None:
-    """The runtime is compiled against musl's headers, so it may call only what has been reviewed."""
+    """The runtime is compiled against musl's headers, so it may call only what is reviewed."""
     text = (DATA / "reviewed-imports.txt").read_text(encoding="utf-8")
     allowed = {name for line in text.splitlines() for name in line.partition("#")[0].split()}
-    allowed.update(name for path in models[:-1] for name in read_elf(path.read_bytes(), path.name).imports)
+    allowed.update(
+        name for path in models[:-1] for name in read_elf(path.read_bytes(), path.name).imports
+    )
     if extra := sorted(read_elf(library.read_bytes(), library.name).imports - allowed):
         raise ToolError(
-            f"The runtime imports functions that have not been checked against Android's ABI: {some(extra, 200)}.",
-            "Install tvm-android again, with its pinned dependencies. Maintainers: see docs/native.md.",
+            "The runtime imports functions that have not been checked against Android's ABI: "
+            f"{some(extra, 200)}.",
+            "Install tvm-android again, with its pinned dependencies. Maintainers: see "
+            "docs/native.md.",
         )
 
 
@@ -136,7 +222,17 @@ def build_driver(toolchain: Toolchain, library: Path, api: int) -> Path:
         objects = [folder / f"{source.stem}.o" for source in sources]
         for source, output in zip(sources, objects, strict=True):
             toolchain.compile(source, output, ["-O2", *own_flags()])
-        flags = ["-pie", "--dynamic-linker=/system/bin/linker64", "--allow-shlib-undefined", *LAYOUT_FLAGS]
-        toolchain.link(folder / "driver", [*objects, library, *system_libraries(toolchain, api)], flags)
+        flags = [
+            "-pie",
+            "--dynamic-linker=/system/bin/linker64",
+            "--allow-shlib-undefined",
+            *LAYOUT_FLAGS,
+        ]
+        toolchain.link(
+            folder / "driver", [*objects, library, *system_libraries(toolchain, api)], flags
+        )
 
-    return cached("drivers", digest(toolchain.identity, library.name, folder_digest(NATIVE)), make) / "driver"
+    return (
+        cached("drivers", digest(toolchain.identity, library.name, folder_digest(NATIVE)), make)
+        / "driver"
+    )

@@ -40,7 +40,16 @@ class Placed:
 def c_string(text: str | None) -> str:
     if text is None:
         return "0"
-    return '"' + "".join(chr(byte) if byte < 128 and (chr(byte).isalnum() or byte in b" ._/") else f"\\{byte:03o}" for byte in text.encode()) + '"'
+    return (
+        '"'
+        + "".join(
+            chr(byte)
+            if byte < 128 and (chr(byte).isalnum() or byte in b" ._/")
+            else f"\\{byte:03o}"
+            for byte in text.encode()
+        )
+        + '"'
+    )
 
 
 def _enum(name: str) -> str:
@@ -81,7 +90,14 @@ class _Data:
         return f"tvma_data + {self.offsets[key]}"
 
 
-def write_plan(pipeline: Pipeline, builds: Sequence[Placed], java_class: str, fingerprint: str, cpu_features: Iterable[str], data_file: BinaryIO) -> str:
+def write_plan(
+    pipeline: Pipeline,
+    builds: Sequence[Placed],
+    java_class: str,
+    fingerprint: str,
+    cpu_features: Iterable[str],
+    data_file: BinaryIO,
+) -> str:
     """Returns the C source, which includes DATA_FILE."""
     data = _Data(data_file)
     slots = len(pipeline.slot_names)
@@ -89,7 +105,10 @@ def write_plan(pipeline: Pipeline, builds: Sequence[Placed], java_class: str, fi
     plan = _struct(
         c_string(java_class.replace(".", "/")),
         c_string(fingerprint),
-        _list("TvmaCpuFeature", (_struct(c_string(name), *CPU_FEATURES[name]) for name in sorted(cpu_features))),
+        _list(
+            "TvmaCpuFeature",
+            (_struct(c_string(name), *CPU_FEATURES[name]) for name in sorted(cpu_features)),
+        ),
         _list("TvmaBuild", (_build(placed, data) for placed in builds)),
         _list("TvmaStage", (_stage(pipeline, stage, builds, data) for stage in pipeline.stages)),
         slots,
@@ -102,7 +121,8 @@ def write_plan(pipeline: Pipeline, builds: Sequence[Placed], java_class: str, fi
     return "\n".join(
         [
             '#include "plan.h"',
-            f'__asm__(".section .rodata.tvma_data, \\"a\\"; .balign {_ALIGNMENT}; tvma_data: .incbin \\"{DATA_FILE}\\"; .text");',
+            f'__asm__(".section .rodata.tvma_data, \\"a\\"; .balign {_ALIGNMENT}; tvma_data: '
+            f'.incbin \\"{DATA_FILE}\\"; .text");',
             'extern const char tvma_data[] __attribute__((visibility("hidden")));',
             *(f"extern char {name}[];" for name in symbols),
             f"const TvmaPlan tvma_plan = {plan};\n",
@@ -114,13 +134,21 @@ def _build(placed: Placed, data: _Data) -> str:
     def weight(item: Weight) -> str:
         in_blob = placed.library is not None and item.offset is not None
         constant = -1 if item.constant is None else item.constant
-        return _struct(_type(item.dtype, item.shape), 0 if in_blob else data.place(item.data), item.offset if in_blob else 0, constant)
+        return _struct(
+            _type(item.dtype, item.shape),
+            0 if in_blob else data.place(item.data),
+            item.offset if in_blob else 0,
+            constant,
+        )
 
     return _struct(
         c_string(placed.name),
         c_string(placed.library),
         c_string(placed.build.prefix),
-        _list("TvmaSymbol", (_struct(c_string(name), merged) for name, merged in placed.symbols.items())),
+        _list(
+            "TvmaSymbol",
+            (_struct(c_string(name), merged) for name, merged in placed.symbols.items()),
+        ),
         data.place(placed.build.executable),
         len(placed.build.executable),
         _list("TvmaWeight", map(weight, placed.build.weights)),
@@ -133,7 +161,10 @@ def _stage(pipeline: Pipeline, stage: Stage, builds: Sequence[Placed], data: _Da
     for number, placed in enumerate(builds):
         if placed.model == stage.model and (function := placed.build.function(stage.function)):
             batch = fixed_batch(function.inputs, axes)
-            arguments = _list("TvmaArgument", (_struct(_enum(item.kind), item.index) for item in function.arguments))
+            arguments = _list(
+                "TvmaArgument",
+                (_struct(_enum(item.kind), item.index) for item in function.arguments),
+            )
             entries[batch] = _struct(number, c_string(function.name), batch, arguments)
     return _struct(
         c_string(stage.name),
@@ -150,7 +181,9 @@ def _stage(pipeline: Pipeline, stage: Stage, builds: Sequence[Placed], data: _Da
 def _port(link: Link) -> str:
     dtype = link.port.type.dtype
     axis = -1 if link.batch_axis is None else link.batch_axis
-    return _struct(link.slot, axis, _type((*DTYPES[dtype], 1) if dtype else (0, 0, 0), link.port.type.shape))
+    return _struct(
+        link.slot, axis, _type((*DTYPES[dtype], 1) if dtype else (0, 0, 0), link.port.type.shape)
+    )
 
 
 def _term(pipeline: Pipeline, term: Term) -> str:
@@ -158,20 +191,38 @@ def _term(pipeline: Pipeline, term: Term) -> str:
         return _struct(f".kind = {_enum(term)}")
     names = [name for name, _ in pipeline.thresholds]
     bound = (names.index(term.bound), 0) if isinstance(term.bound, str) else (-1, term.bound.hex())
-    return _struct("kTvmaCompare", _enum(term.measure), pipeline.slot_names.index(term.tensor), _list("int64_t", term.index), _ACCEPTS[term.operator], *bound)
+    return _struct(
+        "kTvmaCompare",
+        _enum(term.measure),
+        pipeline.slot_names.index(term.tensor),
+        _list("int64_t", term.index),
+        _ACCEPTS[term.operator],
+        *bound,
+    )
 
 
 def _image(recipe: ImageRecipe | None) -> str:
     if recipe is None:
         return "0"
-    fields = (int(recipe.channels_last), _enum(recipe.channels), _enum(recipe.resize), recipe.crop_fraction, _struct(*recipe.gain), _struct(*recipe.bias))
+    fields = (
+        int(recipe.channels_last),
+        _enum(recipe.channels),
+        _enum(recipe.resize),
+        recipe.crop_fraction,
+        _struct(*recipe.gain),
+        _struct(*recipe.bias),
+    )
     return f"&(const TvmaImageRecipe){_struct(*fields)}"
 
 
 def _last_uses(pipeline: Pipeline) -> list[int]:
     last = [-1] * len(pipeline.slot_names)
     for number, stage in enumerate(pipeline.stages):
-        watched = [pipeline.slot_names.index(term.tensor) for term in stage.condition if isinstance(term, Comparison)]
+        watched = [
+            pipeline.slot_names.index(term.tensor)
+            for term in stage.condition
+            if isinstance(term, Comparison)
+        ]
         for slot in (*watched, *(link.slot for link in (*stage.inputs, *stage.outputs))):
             last[slot] = number
     for output in pipeline.outputs:

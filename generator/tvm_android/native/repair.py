@@ -41,24 +41,50 @@ def plan_repairs(build: Build, target: Target, api: int) -> Repairs:
     from_runtime = tuple(sorted(elf.imports & c_api()))
     drop = tuple(name for name in elf.needed if name in (*_REPLACED_BY_OURS, _SHARED_LIBCXX))
     if not target.android:
-        return Repairs(() if "libm.so.6" in elf.needed else ("libm.so.6",), drop, from_runtime, relro=False)
+        return Repairs(
+            () if "libm.so.6" in elf.needed else ("libm.so.6",), drop, from_runtime, relro=False
+        )
     for fault in structure_faults(elf):
         raise InputError(f"{build.source} {fault}.", f"Link it again. {_AS_OBJECTS}")
     if page_alignment(elf) < PAGE_SIZE:
         raise InputError(
-            f"{build.source} is aligned to {page_alignment(elf)} bytes. Phones with 16 KB pages cannot load it, and Google Play rejects it.",
+            f"{build.source} is aligned to {page_alignment(elf)} bytes. Phones with 16 KB pages "
+            "cannot load it, and Google Play rejects it.",
             f"Link it with -Wl,-z,max-page-size={PAGE_SIZE}. {_AS_OBJECTS}",
         )
-    if strangers := [name for name in elf.needed if name not in {*drop, *bionic.LIBRARIES, *bionic.OTHER_SYSTEM_LIBRARIES}]:
-        raise InputError(f"{build.source} needs {some(strangers)}, which is not part of Android.", f"Link that in statically. {_AS_OBJECTS}")
+    if strangers := [
+        name
+        for name in elf.needed
+        if name not in {*drop, *bionic.LIBRARIES, *bionic.OTHER_SYSTEM_LIBRARIES}
+    ]:
+        raise InputError(
+            f"{build.source} needs {some(strangers)}, which is not part of Android.",
+            f"Link that in statically. {_AS_OBJECTS}",
+        )
     rest = sorted(elf.imports - c_api())
-    if _SHARED_LIBCXX in drop and (cxx := [name for name in rest if name.startswith(("_Z", "__gxx"))]):
-        raise InputError(f"{build.source} uses {_SHARED_LIBCXX} ({some(cxx, 3)}), which would collide with the app's.", f"Link it with -static-libstdc++. {_AS_OBJECTS}")
+    if _SHARED_LIBCXX in drop and (
+        cxx := [name for name in rest if name.startswith(("_Z", "__gxx"))]
+    ):
+        raise InputError(
+            f"{build.source} uses {_SHARED_LIBCXX} ({some(cxx, 3)}), which would collide with the "
+            "app's.",
+            f"Link it with -static-libstdc++. {_AS_OBJECTS}",
+        )
     opaque = bionic.OTHER_SYSTEM_LIBRARIES.intersection(elf.needed)
-    if gaps := [gap for name in rest if (gap := bionic.gap(name, api)) and (name in bionic.exports() or not opaque)]:
-        raise InputError(f"{build.source} imports what neither Android at API {api} nor the runtime has: {some(gaps)}.", f"Raise min_sdk if a later API has it. {_AS_OBJECTS}")
+    if gaps := [
+        gap
+        for name in rest
+        if (gap := bionic.gap(name, api)) and (name in bionic.exports() or not opaque)
+    ]:
+        raise InputError(
+            f"{build.source} imports what neither Android at API {api} nor the runtime has: "
+            f"{some(gaps)}.",
+            f"Raise min_sdk if a later API has it. {_AS_OBJECTS}",
+        )
     wanted = {bionic.exports()[name].library for name in rest if name in bionic.exports()}
-    return Repairs(tuple(sorted(wanted - set(elf.needed))), drop, from_runtime, unsafe_relro(elf) is not None)
+    return Repairs(
+        tuple(sorted(wanted - set(elf.needed))), drop, from_runtime, unsafe_relro(elf) is not None
+    )
 
 
 def private_name(runtime: str, symbol: str) -> str:

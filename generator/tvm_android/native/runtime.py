@@ -14,7 +14,8 @@ from tvm_android.resources import NATIVE, wheel
 from tvm_android.tools.jdk import require_jdk
 
 _FFI = (
-    "backtrace container dtype error function object tensor init_once custom_allocator extra/module "
+    "backtrace container dtype error function object tensor init_once custom_allocator "
+    "extra/module "
     "extra/library_module extra/library_module_dynamic_lib extra/library_module_system_lib "
     "extra/env_context extra/env_c_api extra/json_parser extra/json_writer"
 )
@@ -47,7 +48,9 @@ def _registered(sources: Iterable[Path]) -> frozenset[str]:
 @cache
 def providers() -> dict[str, str | None]:
     """Each global function that we can offer, with the optional part that has it."""
-    optional = {name: part for part, names in _OPTIONAL.items() for name in _registered(_tvm_sources(names))}
+    optional = {
+        name: part for part, names in _OPTIONAL.items() for name in _registered(_tvm_sources(names))
+    }
     return {**optional, **dict.fromkeys(_registered([*_ffi_sources(), *_tvm_sources(_TVM)]))}
 
 
@@ -55,19 +58,29 @@ def providers() -> dict[str, str | None]:
 def c_api() -> frozenset[str]:
     """The C functions that kernels may import from the runtime."""
     ffi = wheel("tvm_ffi") / "include/tvm/ffi"
-    headers = (ffi / "c_api.h", ffi / "extra/c_env_api.h", wheel("tvm") / "include/tvm/runtime/c_backend_api.h")
+    headers = (
+        ffi / "c_api.h",
+        ffi / "extra/c_env_api.h",
+        wheel("tvm") / "include/tvm/runtime/c_backend_api.h",
+    )
     text = "".join(header.read_text(encoding="utf-8") for header in headers)
     return frozenset(re.findall(r"^TVM_\w*DLL\b[^;(]*?\b(TVM\w+)\(", text, re.M))
 
 
 def header_flags() -> list[str]:
     ffi = wheel("tvm_ffi")
-    return system_includes(ffi / "include", ffi / "3rdparty/dlpack/include", wheel("tvm") / "include")
+    return system_includes(
+        ffi / "include", ffi / "3rdparty/dlpack/include", wheel("tvm") / "include"
+    )
 
 
 def own_flags() -> list[str]:
     """For our own sources. Warnings are errors only in this project's CI."""
-    strict = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"] if os.environ.get("TVM_ANDROID_STRICT") else ["-w"]
+    strict = (
+        ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]
+        if os.environ.get("TVM_ANDROID_STRICT")
+        else ["-w"]
+    )
     return [*strict, "-fvisibility=hidden", *header_flags()]
 
 
@@ -79,28 +92,46 @@ def _tvm_flags(cpu_features: Sequence[str]) -> list[str]:
         "-std=c++17",
         "-fvisibility-inlines-hidden",
         "-DTVM_FFI_USE_LIBBACKTRACE=0",
-        "-DTVM_FFI_BACKTRACE_ON_SEGFAULT=0",  # That handler takes the signals that the JVM relies on.
+        "-DTVM_FFI_BACKTRACE_ON_SEGFAULT=0",  # That handler takes the JVM's signals.
         "-DTVM_LOG_CUSTOMIZE=1",
         *([f"-march={'+'.join(['armv8-a', *cpu_features])}"] if cpu_features else []),
-        *system_includes(missing / "tvm/include", support, support / "cuda", missing / "3rdparty/compiler-rt", wheel("tvm_ffi") / "src"),
+        *system_includes(
+            missing / "tvm/include",
+            support,
+            support / "cuda",
+            missing / "3rdparty/compiler-rt",
+            wheel("tvm_ffi") / "src",
+        ),
     ]
 
 
-def runtime_objects(toolchain: Toolchain, cpu_features: Sequence[str], needs: Iterable[str]) -> list[Path]:
+def runtime_objects(
+    toolchain: Toolchain, cpu_features: Sequence[str], needs: Iterable[str]
+) -> list[Path]:
     """Objects, never an archive: their functions register themselves from static constructors."""
     flags = _tvm_flags(cpu_features)
     headers = digest(support_headers(), folder_digest(NATIVE / "missing"))
 
     def theirs(name: str, sources: list[Path], cost: float) -> Unit:
-        options = ["-Os", "-w", "-fvisibility=hidden", *flags, *header_flags()]
-        return source_unit(toolchain, f"{name}.cc", including(*sources), options, headers=headers, cost=cost)
+        options = ["-Oz", "-w", "-fvisibility=hidden", *flags, *header_flags()]
+        return source_unit(
+            toolchain, f"{name}.cc", including(*sources), options, headers=headers, cost=cost
+        )
 
     def ours(name: str, folder: str, pattern: str, options: list[str], cost: float) -> Unit:
         sources = sorted((NATIVE / folder).glob(pattern))
-        known = digest(headers, folder_digest(NATIVE / "runtime", "*.h"), folder_digest(NATIVE / folder))
-        return source_unit(toolchain, name, including(*sources), [*options, *own_flags()], headers=known, cost=cost)
+        known = digest(
+            headers, folder_digest(NATIVE / "runtime", "*.h"), folder_digest(NATIVE / folder)
+        )
+        return source_unit(
+            toolchain, name, including(*sources), [*options, *own_flags()], headers=known, cost=cost
+        )
 
-    jni = [] if toolchain.ndk else [f"-I{NATIVE}/jni/include", f"-idirafter{require_jdk().jni_header.parent}"]
+    jni = (
+        []
+        if toolchain.ndk
+        else [f"-I{NATIVE}/jni/include", f"-idirafter{require_jdk().jni_header.parent}"]
+    )
     parts = sorted({part for name in needs if (part := providers().get(name))})
     units = [
         *support_units(toolchain),

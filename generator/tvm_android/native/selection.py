@@ -11,7 +11,9 @@ from tvm_android.native.repair import plan_repairs
 from tvm_android.native.runtime import c_api, providers
 from tvm_android.targets import Target
 
-_COMPILER_HELPER = re.compile(r"__(extend|trunc|fix|float|u?div|u?mod|mul|add|sub|powi|gnu_[hf]2)\w+")
+_COMPILER_HELPER = re.compile(
+    r"__(extend|trunc|fix|float|u?div|u?mod|mul|add|sub|powi|gnu_[hf]2)\w+"
+)
 
 
 def select_builds(model: Model, target: Target, api: int) -> tuple[Build, ...]:
@@ -22,7 +24,8 @@ def select_builds(model: Model, target: Target, api: int) -> tuple[Build, ...]:
     on_cpu = [build for build in usable if build.device == "cpu"]
     if not on_cpu:
         raise InputError(
-            f"{usable[0].source} runs on {usable[0].device}, and this version has only a CPU runtime.",
+            f"{usable[0].source} runs on {usable[0].device}, and this version has only a CPU "
+            "runtime.",
             f"Compile it for the target {target.tvm_target}.",
         )
     variants = defaultdict(list)
@@ -32,35 +35,62 @@ def select_builds(model: Model, target: Target, api: int) -> tuple[Build, ...]:
     for rivals in variants.values():
         best = [build for build in rivals if build.machine == target.machine] or rivals
         if len(best) > 1:
-            raise InputError(f"'{model.name}' has several builds for {target.name}: {some(build.source for build in best)}.", "Keep one of them.")
+            raise InputError(
+                f"'{model.name}' has several builds for {target.name}: "
+                f"{some(build.source for build in best)}.",
+                "Keep one of them.",
+            )
         _check_needs(best[0], target, api)
         chosen.append(best[0])
     return tuple(chosen)
 
 
 def _no_build(model: Model, target: Target) -> InputError:
-    found = "".join(f"\n  {build.source} is for {build.machine}" + (f", as host code for {build.device}" if build.device != "cpu" else "") for build in model.builds)
+    found = "".join(
+        f"\n  {build.source} is for {build.machine}"
+        + (f", as host code for {build.device}" if build.device != "cpu" else "")
+        for build in model.builds
+    )
     role = "host target" if all(build.device != "cpu" for build in model.builds) else "target"
-    fix = f"Compile it with the {role} {target.tvm_target} and export it as a .tar, which needs no NDK."
+    fix = (
+        f"Compile it with the {role} {target.tvm_target} and export it as a .tar, which needs no "
+        "NDK."
+    )
     if not target.android:
-        return InputError(f"'{model.name}' has no build that this machine can execute:{found}", f"{fix} Add that to its artifacts, or run the Android build with --system-root.")
+        return InputError(
+            f"'{model.name}' has no build that this machine can execute:{found}",
+            f"{fix} Add that to its artifacts, or run the Android build with --system-root.",
+        )
     return InputError(f"'{model.name}' has no build for Android {target.name}:{found}", fix)
 
 
 def _check_needs(build: Build, target: Target, api: int) -> None:
     if missing := sorted(build.needs - providers().keys()):
         raise InputError(
-            f"{build.source} calls {some(missing)}, which TVM 0.27's runtime for Android does not have.",
+            f"{build.source} calls {some(missing)}, which TVM 0.27's runtime for Android does not "
+            "have.",
             "Compile it with TVM 0.25 to 0.27, without external libraries or Python callbacks.",
         )
     if build.library is not None:
         plan_repairs(build, target, api)
         return
     objects = [read_elf(data, build.source) for data in build.objects]
-    imports = {name for elf in objects for name in elf.imports} - {name for elf in objects for name in elf.exports}
-    foreign = sorted(name for name in imports - c_api() - {"_GLOBAL_OFFSET_TABLE_"} if not _COMPILER_HELPER.fullmatch(name))
-    if gaps := [gap for name in foreign if (gap := bionic.gap(name, api))] if target.android else []:
+    imports = {name for elf in objects for name in elf.imports} - {
+        name for elf in objects for name in elf.exports
+    }
+    foreign = sorted(
+        name
+        for name in imports - c_api() - {"_GLOBAL_OFFSET_TABLE_"}
+        if not _COMPILER_HELPER.fullmatch(name)
+    )
+    if (
+        gaps := [gap for name in foreign if (gap := bionic.gap(name, api))]
+        if target.android
+        else []
+    ):
         raise InputError(
-            f"{build.source} imports what neither Android at API {api} nor the runtime has: {some(gaps)}.",
-            f"Raise min_sdk if a later API has it. Otherwise compile with TVM 0.25 to 0.27 for {target.tvm_target}.",
+            f"{build.source} imports what neither Android at API {api} nor the runtime has: "
+            f"{some(gaps)}.",
+            "Raise min_sdk if a later API has it. Otherwise compile with TVM 0.25 to 0.27 for "
+            f"{target.tvm_target}.",
         )

@@ -22,19 +22,37 @@ _LIBCXX = (
     ("algorithm", 3),
     ("string charconv random", 2),
     ("call_once chrono condition_variable future mutex shared_mutex thread", 2),
-    ("exception functional hash new_handler new_helpers optional stdexcept system_error variant vector verbose_abort", 2),
+    (
+        "exception functional hash new_handler new_helpers optional stdexcept system_error "
+        "variant vector verbose_abort",
+        2,
+    ),
     ("memory", 1),
     ("condition_variable_destructor", 0.2),
     ("mutex_destructor", 0.2),
     ("error_category", 0.2),
 )
 _LIBCXXABI = (
-    ("abort_message cxa_aux_runtime cxa_default_handlers cxa_exception cxa_exception_storage cxa_handlers cxa_personality cxa_thread_atexit cxa_virtual fallback_malloc private_typeinfo stdlib_exception stdlib_stdexcept stdlib_typeinfo", 2),
+    (
+        "abort_message cxa_aux_runtime cxa_default_handlers cxa_exception cxa_exception_storage "
+        "cxa_handlers cxa_personality cxa_thread_atexit cxa_virtual fallback_malloc "
+        "private_typeinfo stdlib_exception stdlib_stdexcept stdlib_typeinfo",
+        2,
+    ),
     ("cxa_guard stdlib_new_delete", 1),
 )
-_UNWIND = ("libunwind.cpp", "UnwindLevel1.c", "UnwindLevel1-gcc-ext.c", "UnwindRegistersRestore.S", "UnwindRegistersSave.S")
+_UNWIND = (
+    "libunwind.cpp",
+    "UnwindLevel1.c",
+    "UnwindLevel1-gcc-ext.c",
+    "UnwindRegistersRestore.S",
+    "UnwindRegistersSave.S",
+)
 
-_ABI_HEADERS = "dlfcn.h errno.h fcntl.h link.h locale.h pthread.h sched.h stddef.h stdio.h sys/auxv.h sys/sysinfo.h time.h unistd.h wchar.h"
+_ABI_HEADERS = (
+    "dlfcn.h errno.h fcntl.h link.h locale.h pthread.h sched.h stddef.h stdio.h sys/auxv.h "
+    "sys/sysinfo.h time.h unistd.h wchar.h"
+)
 
 
 def support_headers() -> str:
@@ -47,18 +65,52 @@ def support_units(toolchain: Toolchain) -> list[Unit]:
     lib, headers = zig_lib(), support_headers()
 
     def unit(name: str, text: str, flags: list[str], cost: float = 0.2) -> Unit:
-        return source_unit(toolchain, name, text, ["-Os", "-w", "-fvisibility=hidden", *flags], headers=headers, cost=cost)
+        return source_unit(
+            toolchain,
+            name,
+            text,
+            ["-Os", "-w", "-fvisibility=hidden", *flags],
+            headers=headers,
+            cost=cost,
+        )
 
-    cxx = ["-std=c++23", "-D_LIBCPP_BUILDING_LIBRARY", "-DLIBCXX_BUILDING_LIBCXXABI", f"-I{lib}/libcxx/src", f"-I{lib}/libcxx/libc", "-DLIBC_NAMESPACE=__llvm_libc_common_utils"]
-    abi = [*cxx, "-D_LIBCXXABI_BUILDING_LIBRARY", "-DHAVE___CXA_THREAD_ATEXIT_IMPL", "-DLIBCXXABI_NON_DEMANGLING_TERMINATE", f"-I{lib}/libunwind/include"]
-    unwind = ["-D_LIBUNWIND_IS_NATIVE_ONLY", "-D_LIBUNWIND_HIDE_SYMBOLS", f"-I{lib}/libunwind/include"]
+    cxx = [
+        "-std=c++23",
+        "-D_LIBCPP_BUILDING_LIBRARY",
+        "-DLIBCXX_BUILDING_LIBCXXABI",
+        f"-I{lib}/libcxx/src",
+        f"-I{lib}/libcxx/libc",
+        "-DLIBC_NAMESPACE=__llvm_libc_common_utils",
+    ]
+    abi = [
+        *cxx,
+        "-D_LIBCXXABI_BUILDING_LIBRARY",
+        "-DHAVE___CXA_THREAD_ATEXIT_IMPL",
+        "-DLIBCXXABI_NON_DEMANGLING_TERMINATE",
+        f"-I{lib}/libunwind/include",
+    ]
+    unwind = [
+        "-D_LIBUNWIND_IS_NATIVE_ONLY",
+        "-D_LIBUNWIND_HIDE_SYMBOLS",
+        f"-I{lib}/libunwind/include",
+    ]
     units = [
-        unit(f"{folder}-{names.split()[0]}.cpp", including(*(lib / folder / f"src/{name}.cpp" for name in names.split())), flags, cost)
+        unit(
+            f"{folder}-{names.split()[0]}.cpp",
+            including(*(lib / folder / f"src/{name}.cpp" for name in names.split())),
+            flags,
+            cost,
+        )
         for folder, groups, flags in (("libcxx", _LIBCXX, cxx), ("libcxxabi", _LIBCXXABI, abi))
         for names, cost in groups
     ]
     units += [
-        unit(name, including(lib / "libunwind/src" / name), unwind + (["-fno-exceptions", "-fno-rtti"] if name.endswith(".cpp") else ["-fexceptions"]))
+        unit(
+            name,
+            including(lib / "libunwind/src" / name),
+            unwind
+            + (["-fno-exceptions", "-fno-rtti"] if name.endswith(".cpp") else ["-fexceptions"]),
+        )
         for name in _UNWIND
     ]
     ours = [NATIVE / "libcxx/dso_handle.c"]
@@ -74,14 +126,28 @@ def abi_assertions(abi: str) -> str:
     lines = [f"#include <{header}>" for header in _ABI_HEADERS.split()]
     for row in bionic.table("bionic-abi.tsv"):
         expression = row["expression"]
-        lines.append(f'_Static_assert((long)({expression}) == {row[abi]}, "Android differs: {expression}");')
+        lines.append(
+            f'_Static_assert((long)({expression}) == {row[abi]}, "Android differs: {expression}");'
+        )
     return "\n".join([*lines, ""])
 
 
 def _compiler_helpers(toolchain: Toolchain) -> Unit:
     """Zig's compiler_rt, which has the soft-float and 128-bit routines that clang calls."""
     target = f"{toolchain.target.llvm_architecture}-linux-musl"
-    flags = ["-target", target, "-mcpu", "baseline", "-OReleaseFast", "-fPIC", "-fstrip", "-ffunction-sections", "-fdata-sections", "-fno-builtin", "-fno-compiler-rt"]
+    flags = [
+        "-target",
+        target,
+        "-mcpu",
+        "baseline",
+        "-OReleaseFast",
+        "-fPIC",
+        "-fstrip",
+        "-ffunction-sections",
+        "-fdata-sections",
+        "-fno-builtin",
+        "-fno-compiler-rt",
+    ]
 
     def make(output: Path) -> None:
         scratch = output.with_name("scratch")
@@ -100,7 +166,7 @@ def _compiler_helpers(toolchain: Toolchain) -> Unit:
 
 
 def system_libraries(toolchain: Toolchain, api: int) -> list[Path]:
-    """What to link against: stubs of Android's libraries at this API level, or the desktop's own."""
+    """Stubs of Android's libraries at this API level, or the desktop's own libraries."""
     if toolchain.ndk:
         return []
     if not toolchain.target.android:
@@ -109,7 +175,11 @@ def system_libraries(toolchain: Toolchain, api: int) -> list[Path]:
 
     def make(folder: Path) -> None:
         for library in bionic.LIBRARIES:
-            _write_stub(toolchain, folder / library, {name: e for name, e in offered.items() if e.library == library})
+            _write_stub(
+                toolchain,
+                folder / library,
+                {name: e for name, e in offered.items() if e.library == library},
+            )
 
     folder = cached("stubs", digest(toolchain.identity, repr(offered)), make)
     return [folder / library for library in bionic.LIBRARIES]
@@ -121,18 +191,29 @@ def _write_stub(toolchain: Toolchain, output: Path, exports: dict[str, bionic.Ex
     for name, export in exports.items():
         versions[export.version].append(name)
         section, kind = (".text", "function") if export.is_function else (".data", "object")
-        lines.append(f"{section}\n.globl {name}\n.type {name}, %{kind}\n.size {name}, 8\n{name}: .quad 0\n")
+        lines.append(
+            f"{section}\n.globl {name}\n.type {name}, %{kind}\n.size {name}, 8\n{name}: .quad 0\n"
+        )
     source, script, compiled = (output.with_suffix(suffix) for suffix in (".s", ".map", ".o"))
     source.write_text("".join(lines))
-    script.write_text("".join(f"{version} {{ {'; '.join(names)}; }};\n" for version, names in versions.items()))
+    script.write_text(
+        "".join(f"{version} {{ {'; '.join(names)}; }};\n" for version, names in versions.items())
+    )
     toolchain.compile(source, compiled, ["-Qunused-arguments"])
-    toolchain.link(output, [compiled], ["-shared", f"-soname={output.name}", f"--version-script={script}"])
+    toolchain.link(
+        output, [compiled], ["-shared", f"-soname={output.name}", f"--version-script={script}"]
+    )
 
 
 def _desktop_libraries() -> list[Path]:
-    mapped = (Path(line.split(maxsplit=5)[-1]) for line in Path("/proc/self/maps").read_text().splitlines())
+    mapped = (
+        Path(line.split(maxsplit=5)[-1])
+        for line in Path("/proc/self/maps").read_text().splitlines()
+    )
     libc = next((path for path in mapped if path.name.startswith(("libc.so", "libc-2"))), None)
     if libc is None:
-        raise ToolError("This Python does not use glibc.", "Use a glibc Linux for `run` and `bench`.")
+        raise ToolError(
+            "This Python does not use glibc.", "Use a glibc Linux for `run` and `bench`."
+        )
     names = ("libm.so.6", "libpthread.so.0", "libdl.so.2", "libc.so.6", "ld-linux-x86-64.so.2")
     return [libc.with_name(name) for name in names]

@@ -33,19 +33,34 @@ class Toolchain:
 
     @property
     def identity(self) -> str:
-        compiler = process.run("run the NDK's clang", [self._clang[0], "--version"]) if self.ndk else ""
+        compiler = (
+            process.run("run the NDK's clang", [self._clang[0], "--version"]) if self.ndk else ""
+        )
         return f"{self.target.triple} {wheel_versions()} {compiler}"
 
     @property
     def _clang(self) -> list[str | Path]:
         return [self.ndk / "bin" / "clang"] if self.ndk else [zig(), "clang"]
 
-    def compile(self, source: Path, output: Path, flags: Arguments, cwd: Path | None = None) -> None:
-        sites = {NATIVE: "tvm4j", output.parent: ".", **{wheel(name): name for name in ("tvm", "tvm_ffi", "ziglang")}}
+    def compile(
+        self, source: Path, output: Path, flags: Arguments, cwd: Path | None = None
+    ) -> None:
+        sites = {
+            NATIVE: "tvm4j",
+            output.parent: ".",
+            **{wheel(name): name for name in ("tvm", "tvm_ffi", "ziglang")},
+        }
         command = [
             *self._clang,
             f"--target={self.target.triple}",
-            *("-c", "-fPIC", "-ffunction-sections", "-fdata-sections", "-funwind-tables", "-DNDEBUG"),
+            *(
+                "-c",
+                "-fPIC",
+                "-ffunction-sections",
+                "-fdata-sections",
+                "-funwind-tables",
+                "-DNDEBUG",
+            ),
             *(["-mno-outline-atomics"] if self.target.llvm_architecture == "aarch64" else []),
             *(f"-ffile-prefix-map={folder}={name}" for folder, name in sites.items()),
             *flags,
@@ -57,7 +72,11 @@ class Toolchain:
         """`flags` are the linker's own."""
         command: list[str | Path] = [zig(), "ld.lld", *flags]
         if self.ndk:
-            command = [self.ndk / "bin" / "clang++", f"--target={self.target.triple}", "-static-libstdc++"]
+            command = [
+                self.ndk / "bin" / "clang++",
+                f"--target={self.target.triple}",
+                "-static-libstdc++",
+            ]
             for flag in flags:
                 command += [flag] if flag in ("-shared", "-pie") else ["-Xlinker", flag]
         process.run(f"link {output.name}", [*command, *inputs, "-o", output])
@@ -69,7 +88,11 @@ class Toolchain:
         folders = [zig_lib() / "libcxx/include", zig_lib() / "libcxxabi/include"] if cxx else []
         folders.append(zig_lib() / "include")
         if self.target.android:
-            folders += [NATIVE / "android/include", libc / f"{architecture}-linux-musl", libc / "generic-musl"]
+            folders += [
+                NATIVE / "android/include",
+                libc / f"{architecture}-linux-musl",
+                libc / "generic-musl",
+            ]
         else:
             folders += [libc / f"{family}-linux-gnu", libc / "generic-glibc"]
         folders += [libc / f"{family}-linux-any", libc / "any-linux-any"]
@@ -90,4 +113,7 @@ def choose_toolchain(target: Target, name: str) -> Toolchain:
         return Toolchain(target)
     if ndk := find_ndk():
         return Toolchain(target, ndk)
-    raise ToolError('toolchain = "ndk" is set, but there is no NDK.', 'Point ANDROID_NDK_HOME at one, or use toolchain = "bundled".')
+    raise ToolError(
+        'toolchain = "ndk" is set, but there is no NDK.',
+        'Point ANDROID_NDK_HOME at one, or use toolchain = "bundled".',
+    )

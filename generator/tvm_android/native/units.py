@@ -24,7 +24,13 @@ class Unit:
 
 
 def source_unit(
-    toolchain: Toolchain, name: str, text: str, flags: Sequence[str], *, headers: str, cost: float = 1
+    toolchain: Toolchain,
+    name: str,
+    text: str,
+    flags: Sequence[str],
+    *,
+    headers: str,
+    cost: float = 1,
 ) -> Unit:
     """`headers` is a digest of whatever the text includes, the pinned wheels apart."""
 
@@ -33,7 +39,9 @@ def source_unit(
         source.write_text(text, encoding="utf-8")
         toolchain.compile(source, output, flags)
 
-    placeless = "\0".join([text, *flags]).replace(str(NATIVE), "").replace(str(wheel("tvm").parent), "")
+    placeless = (
+        "\0".join([text, *flags]).replace(str(NATIVE), "").replace(str(wheel("tvm").parent), "")
+    )
     return Unit(name, digest(placeless, headers), make, cost)
 
 

@@ -15,7 +15,9 @@ def chain(name: str, model: Interface, earlier: Mapping[str, Interface]) -> dict
     wires = {}
     for stage, interface in earlier.items():
         offered = {port.name for port in interface.outputs}
-        wires.update({port.name: f"{stage}.{port.name}" for port in model.inputs if port.name in offered})
+        wires.update(
+            {port.name: f"{stage}.{port.name}" for port in model.inputs if port.name in offered}
+        )
     if not earlier:
         return wires
     stage, previous = list(earlier.items())[-1]
@@ -23,10 +25,15 @@ def chain(name: str, model: Interface, earlier: Mapping[str, Interface]) -> dict
         (wanted.name, f"{stage}.{given.name}")
         for wanted in model.inputs
         for given in previous.outputs
-        if wanted.name not in wires and f"{stage}.{given.name}" not in wires.values() and compatible(given.type, wanted.type)
+        if wanted.name not in wires
+        and f"{stage}.{given.name}" not in wires.values()
+        and compatible(given.type, wanted.type)
     ]
     best = _largest_matching(edges)
-    ambiguous = any(len(_largest_matching([other for other in edges if other != edge])) == len(best) for edge in best)
+    ambiguous = any(
+        len(_largest_matching([other for other in edges if other != edge])) == len(best)
+        for edge in best
+    )
     if ambiguous or not (best or wires):
         raise InputError(
             f"'{stage}' can feed '{name}' in {'more than one' if ambiguous else 'no'} way:\n"

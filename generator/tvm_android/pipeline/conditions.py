@@ -3,7 +3,8 @@
 condition  = conjunction {"or" conjunction}
 conjunction = negation {"and" negation}
 negation   = "not" negation | "(" condition ")" | measure OPERATOR bound | bound OPERATOR measure
-measure    = ("max" | "min" | "mean" | "argmax") "(" TENSOR ")" | TENSOR ["[" INTEGER {"," INTEGER} "]"]
+measure    = ("max" | "min" | "mean" | "argmax") "(" TENSOR ")"
+           | TENSOR ["[" INTEGER {"," INTEGER} "]"]
 bound      = NUMBER | THRESHOLD
 """
 
@@ -52,7 +53,9 @@ def parse_condition(text: str) -> tuple[Term, ...]:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.text = text
-        self.tokens = [(str(token.lastgroup), token[0], token.start()) for token in _TOKEN.finditer(text)]
+        self.tokens = [
+            (str(token.lastgroup), token[0], token.start()) for token in _TOKEN.finditer(text)
+        ]
         self.tokens += [("end", "", len(text))] * 2
         self.position = 0
         self.terms: list[Term] = []
@@ -68,7 +71,8 @@ class _Parser:
     def fail(self, wanted: str, fix: str = "") -> NoReturn:
         line = re.sub(r"\s", " ", self.text)
         raise InputError(
-            f"This condition needs {wanted} here:\n  {line}\n  {' ' * self.tokens[self.position][2]}^",
+            f"This condition needs {wanted} here:\n  {line}\n  "
+            f"{' ' * self.tokens[self.position][2]}^",
             fix or "A condition reads like: max(stage.output) >= 0.8 and not stage.output[0] < 0",
         )
 

@@ -6,8 +6,12 @@ from tvm_android.pipeline.graph import Pipeline, Stage
 
 def _what(stage: Stage) -> str:
     if stage.kind == "model":
-        return f"model {stage.model}" + ("" if stage.function == "main" else f", function {stage.function}")
-    return {"java": f"Java {stage.interface}", "top_k": f"top {stage.k}"}.get(stage.kind, stage.kind)
+        return f"model {stage.model}" + (
+            "" if stage.function == "main" else f", function {stage.function}"
+        )
+    return {"java": f"Java {stage.interface}", "top_k": f"top {stage.k}"}.get(
+        stage.kind, stage.kind
+    )
 
 
 def draw_text(pipeline: Pipeline) -> str:
@@ -16,17 +20,27 @@ def draw_text(pipeline: Pipeline) -> str:
     for stage in pipeline.stages:
         lines += ["▼", f"┌─ {stage.name} ({_what(stage)})"]
         lines += [f"│  when {' '.join(stage.when.split())}"] if stage.when else []
-        lines += [f"│  {link.port.name} ◀─ {pipeline.slot_names[link.slot]}" for link in stage.inputs]
+        lines += [
+            f"│  {link.port.name} ◀─ {pipeline.slot_names[link.slot]}" for link in stage.inputs
+        ]
         lines += [f"│  ─▶ {link.port}" for link in stage.outputs]
         lines.append("└─")
     lines += ["▼", "outputs"]
-    lines += [f"   {output.port} ◀─ {pipeline.slot_names[output.slot]}{'  (may be skipped)' if output.stage.optional else ''}" for output in pipeline.outputs]
+    lines += [
+        f"   {output.port} ◀─ "
+        f"{pipeline.slot_names[output.slot]}{'  (may be skipped)' if output.stage.optional else ''}"
+        for output in pipeline.outputs
+    ]
     return "\n".join(lines)
 
 
 def draw_mermaid(pipeline: Pipeline) -> str:
     def label(text: object) -> str:
-        return '"' + "".join(c if c.isalnum() or c in " .,:_[]()=?" else f"#{ord(c)};" for c in str(text)) + '"'
+        return (
+            '"'
+            + "".join(c if c.isalnum() or c in " .,:_[]()=?" else f"#{ord(c)};" for c in str(text))
+            + '"'
+        )
 
     nodes = {slot: f"in{slot}" for slot in range(len(pipeline.inputs))}
     lines = ["flowchart TD"]
@@ -36,7 +50,17 @@ def draw_mermaid(pipeline: Pipeline) -> str:
         nodes.update({link.slot: node for link in stage.outputs})
         lines.append(f"  {node}[{label(f'{stage.name}: {_what(stage)}')}]")
         lines += [f"  {nodes[link.slot]} -->|{label(link.port)}| {node}" for link in stage.inputs]
-        watched = (nodes[pipeline.slot_names.index(term.tensor)] for term in stage.condition if isinstance(term, Comparison))
-        lines += [f"  {source} -.->|{label(f'when {stage.when}')}| {node}" for source in dict.fromkeys(watched)]
-    lines += [f"  {nodes[output.slot]} --> out{number}([{label(output.port)}])" for number, output in enumerate(pipeline.outputs)]
+        watched = (
+            nodes[pipeline.slot_names.index(term.tensor)]
+            for term in stage.condition
+            if isinstance(term, Comparison)
+        )
+        lines += [
+            f"  {source} -.->|{label(f'when {stage.when}')}| {node}"
+            for source in dict.fromkeys(watched)
+        ]
+    lines += [
+        f"  {nodes[output.slot]} --> out{number}([{label(output.port)}])"
+        for number, output in enumerate(pipeline.outputs)
+    ]
     return "\n".join(lines)

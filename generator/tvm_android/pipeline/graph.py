@@ -72,4 +72,6 @@ class Pipeline:
     @property
     def sizes(self) -> tuple[str, ...]:
         """The sizes that vary, in the order in which the inputs first use them."""
-        return tuple(dict.fromkeys(symbol for item in self.inputs for symbol in item.port.type.symbols))
+        return tuple(
+            dict.fromkeys(symbol for item in self.inputs for symbol in item.port.type.symbols)
+        )

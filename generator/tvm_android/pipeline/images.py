@@ -13,20 +13,37 @@ def image_recipe(port: Port, spec: ImageSpec, place: Place) -> ImageRecipe:
     one = len(batch) <= 1 and all(dim == 1 or isinstance(dim, str) for dim in batch)
     if not fixed or not one or port.type.dtype not in ("float32", "float16", "uint8"):
         raise InputError(
-            f"'{port.name}' is {port.type}, which is not one picture of a fixed size in float32, float16 or uint8.",
-            'If its sizes are symbolic, fix them beside `image`, as in type = "float32[1, 3, 224, 224]".',
+            f"'{port.name}' is {port.type}, which is not one picture of a fixed size in float32, "
+            "float16 or uint8.",
+            'If its sizes are symbolic, fix them beside `image`, as in type = "float32[1, 3, '
+            '224, 224]".',
             place,
         )
     counts = (1, 3) if spec.channels is None else (1,) if spec.channels == "gray" else (3,)
-    layouts = [layout for layout, count in (("nchw", picture[0]), ("nhwc", picture[2])) if count in counts and spec.layout in (None, layout)]
+    layouts = [
+        layout
+        for layout, count in (("nchw", picture[0]), ("nhwc", picture[2]))
+        if count in counts and spec.layout in (None, layout)
+    ]
     if len(layouts) != 1:
-        raise InputError(f"Cannot tell where the channels of {port} are.", 'A picture has 3, or 1 for "gray". Set layout to "nchw" or "nhwc".', place)
+        raise InputError(
+            f"Cannot tell where the channels of {port} are.",
+            'A picture has 3, or 1 for "gray". Set layout to "nchw" or "nhwc".',
+            place,
+        )
     count = 3 if picture[2 if layouts[0] == "nhwc" else 0] == 3 else 1
     whole = port.type.dtype == "uint8"
     if whole and (spec.scale, spec.mean, spec.std) != (None, None, None):
-        raise InputError(f"'{port.name}' is uint8, so it takes the pixels as they are.", "Remove scale, mean and std.", place)
+        raise InputError(
+            f"'{port.name}' is uint8, so it takes the pixels as they are.",
+            "Remove scale, mean and std.",
+            place,
+        )
     scale = spec.scale if spec.scale is not None else 1 if whole else 1 / 255
-    mean, std = (_per_channel(values or [usual], count, (*place, key)) for key, values, usual in (("mean", spec.mean, 0.0), ("std", spec.std, 1.0)))
+    mean, std = (
+        _per_channel(values or [usual], count, (*place, key))
+        for key, values, usual in (("mean", spec.mean, 0.0), ("std", spec.std, 1.0))
+    )
     return ImageRecipe(
         channels_last=layouts[0] == "nhwc",
         channels=spec.channels or ("rgb" if count == 3 else "gray"),
@@ -39,5 +56,9 @@ def image_recipe(port: Port, spec: ImageSpec, place: Place) -> ImageRecipe:
 
 def _per_channel(values: list[float], count: int, place: Place) -> list[float]:
     if len(values) not in (1, count):
-        raise InputError(f"{place[-1]} has {len(values)} values for {count} channels.", "Give one, or one for each channel.", place)
+        raise InputError(
+            f"{place[-1]} has {len(values)} values for {count} channels.",
+            "Give one, or one for each channel.",
+            place,
+        )
     return values * (count // len(values))

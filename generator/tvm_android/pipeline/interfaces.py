@@ -26,11 +26,19 @@ def default_function(model: Model) -> str | None:
 
 def default_output_names(function: Function) -> tuple[str, ...]:
     count = len(function.outputs)
-    return function.output_names or (("output",) if count == 1 else tuple(f"output{n}" for n in range(count)))
+    return function.output_names or (
+        ("output",) if count == 1 else tuple(f"output{n}" for n in range(count))
+    )
 
 
-def model_interface(model: Model, spec: ModelSpec, chosen: str | None = None, names: Sequence[str] | None = None, place: Place = ()) -> Interface:
-    """`chosen` and `names` are a stage's own function and output names, and `place` is the stage."""
+def model_interface(
+    model: Model,
+    spec: ModelSpec,
+    chosen: str | None = None,
+    names: Sequence[str] | None = None,
+    place: Place = (),
+) -> Interface:
+    """`chosen`, `names` and `place` are a stage's own function, output names and place."""
     home: Place = ("models", model.name)
     name = chosen or default_function(model) or ""
     functions = [_function(model, build, name, place) for build in model.builds]
@@ -41,7 +49,8 @@ def model_interface(model: Model, spec: ModelSpec, chosen: str | None = None, na
     names = default_output_names(first) if names is None else names
     if len(names) != len(first.outputs) or len(set(names)) != len(names):
         raise InputError(
-            f"'{model.name}' needs {len(first.outputs)} different output names, but has: {some(names)}.",
+            f"'{model.name}' needs {len(first.outputs)} different output names, but has: "
+            f"{some(names)}.",
             f"Its outputs are: {some(map(str, first.outputs), 20)}.",
             names_place,
         )
@@ -52,7 +61,10 @@ def model_interface(model: Model, spec: ModelSpec, chosen: str | None = None, na
         outputs = [Port(*pair) for pair in zip(names, function.outputs, strict=False)]
         batch = fixed_batch(function.inputs, input_axes)
         ports = [
-            tuple(_with_batch(port, axes.get(port.name), batch, build, (*home, "batch_axis")) for port in side)
+            tuple(
+                _with_batch(port, axes.get(port.name), batch, build, (*home, "batch_axis"))
+                for port in side
+            )
             for side, axes in ((function.inputs, input_axes), (outputs, output_axes))
         ]
         return Interface(ports[0], ports[1], name, input_axes, output_axes)
@@ -61,8 +73,10 @@ def model_interface(model: Model, spec: ModelSpec, chosen: str | None = None, na
     for build, function, other in zip(model.builds, functions, interfaces, strict=True):
         if other != interfaces[0] or len(function.outputs) != len(names):
             raise InputError(
-                f"The builds of '{model.name}' differ:\n  {model.builds[0].source}: {_describe(first)}\n  {build.source}: {_describe(function)}",
-                "Give different models different names. If only their batch sizes differ, set batch_axis.",
+                f"The builds of '{model.name}' differ:\n  {model.builds[0].source}: "
+                f"{_describe(first)}\n  {build.source}: {_describe(function)}",
+                "Give different models different names. If only their batch sizes differ, set "
+                "batch_axis.",
                 (*home, "artifacts"),
             )
     return interfaces[0]
@@ -84,27 +98,54 @@ def _describe(function: Function) -> str:
 def _function(model: Model, build: Build, name: str, place: Place) -> Function:
     function = build.function(name)
     if function is None:
-        problem = f"{build.source} has no function '{name}'." if name else f"'{model.name}' has several functions, so its stage needs `function`."
-        raise InputError(problem, suggest(name, (function.name for function in build.functions)), (*place, "function"))
+        problem = (
+            f"{build.source} has no function '{name}'."
+            if name
+            else f"'{model.name}' has several functions, so its stage needs `function`."
+        )
+        raise InputError(
+            problem,
+            suggest(name, (function.name for function in build.functions)),
+            (*place, "function"),
+        )
     if function.obstacle:
-        raise InputError(f"Cannot use '{name}' of {build.source}: {function.obstacle}.", place=("models", model.name, "artifacts"))
+        raise InputError(
+            f"Cannot use '{name}' of {build.source}: {function.obstacle}.",
+            place=("models", model.name, "artifacts"),
+        )
     for tensor in (*(port.type for port in function.inputs), *function.outputs):
         if tensor.dtype is not None and tensor.dtype not in DTYPES:
-            raise InputError(f"'{name}' of {build.source} takes or gives {tensor}, which Java cannot hold.", f"Cast it to one of {', '.join(DTYPES)}.")
+            raise InputError(
+                f"'{name}' of {build.source} takes or gives {tensor}, which Java cannot hold.",
+                f"Cast it to one of {', '.join(DTYPES)}.",
+            )
     if len({port.name for port in function.inputs}) != len(function.inputs):
-        raise InputError(f"'{name}' of {build.source} has two inputs with one name.", "Rename one and compile it again.")
+        raise InputError(
+            f"'{name}' of {build.source} has two inputs with one name.",
+            "Rename one and compile it again.",
+        )
     return function
 
 
-def _batch_axes(marked: int | dict[str, int] | None, inputs: Sequence[str], outputs: Sequence[str], place: Place) -> tuple[dict[str, int], dict[str, int]]:
+def _batch_axes(
+    marked: int | dict[str, int] | None, inputs: Sequence[str], outputs: Sequence[str], place: Place
+) -> tuple[dict[str, int], dict[str, int]]:
     if marked is None:
         return {}, {}
     axes = marked if isinstance(marked, dict) else dict.fromkeys([*inputs, *outputs], marked)
     for name in axes.keys() - {*inputs, *outputs}:
-        raise InputError(f"The model has no tensor '{name}'.", suggest(name, [*inputs, *outputs]), (*place, name))
+        raise InputError(
+            f"The model has no tensor '{name}'.", suggest(name, [*inputs, *outputs]), (*place, name)
+        )
     if not set(outputs) <= axes.keys() or not axes.keys() & set(inputs):
-        raise InputError("batch_axis must cover every output and at least one input.", f"The inputs are {some(inputs)}, and the outputs {some(outputs)}.", place)
-    return {name: axes[name] for name in inputs if name in axes}, {name: axes[name] for name in outputs}
+        raise InputError(
+            "batch_axis must cover every output and at least one input.",
+            f"The inputs are {some(inputs)}, and the outputs {some(outputs)}.",
+            place,
+        )
+    return {name: axes[name] for name in inputs if name in axes}, {
+        name: axes[name] for name in outputs
+    }
 
 
 def _with_batch(port: Port, axis: int | None, batch: int, build: Build, place: Place) -> Port:
@@ -113,8 +154,10 @@ def _with_batch(port: Port, axis: int | None, batch: int, build: Build, place: P
     shape = list(port.type.shape or ())
     if axis >= len(shape) or not batch or shape[axis] != batch:
         raise InputError(
-            f"'{port.name}' of {build.source} is {port.type}, so axis {axis} is not its fixed batch size.",
-            "Mark each tensor, as in batch_axis = { x = 0, output = 1 }. A model with a symbolic batch needs no batch_axis.",
+            f"'{port.name}' of {build.source} is {port.type}, so axis {axis} is not its fixed "
+            "batch size.",
+            "Mark each tensor, as in batch_axis = { x = 0, output = 1 }. A model with a symbolic "
+            "batch needs no batch_axis.",
             place,
         )
     shape[axis] = "batch"

@@ -32,8 +32,14 @@ class Declared:
     place: Place
 
     def references(self) -> list[tuple[str, Place]]:
-        wired: list[tuple[str, Place]] = [(source, (*self.place, "inputs", name)) for name, source in self.spec.inputs.items()]
-        return wired + [(term.tensor, (*self.place, "when")) for term in self.condition if isinstance(term, Comparison)]
+        wired: list[tuple[str, Place]] = [
+            (source, (*self.place, "inputs", name)) for name, source in self.spec.inputs.items()
+        ]
+        return wired + [
+            (term.tensor, (*self.place, "when"))
+            for term in self.condition
+            if isinstance(term, Comparison)
+        ]
 
 
 @contextmanager
@@ -48,19 +54,29 @@ def at(place: Place) -> Iterator[None]:
 
 def check_name(what: str, name: str, place: Place = ()) -> None:
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,99}", name) or name == INPUT:
-        raise InputError(f"'{name}' cannot name a {what}.", f"Use letters, digits and _, not starting with a digit, and not '{INPUT}'.", place)
+        raise InputError(
+            f"'{name}' cannot name a {what}.",
+            f"Use letters, digits and _, not starting with a digit, and not '{INPUT}'.",
+            place,
+        )
 
 
 def in_running_order(project: ProjectSpec) -> list[Declared]:
     """Keeps the file's order wherever the wiring allows."""
     specs = project.stages or [StageSpec(model=name) for name in project.models]
     if not specs:
-        raise InputError("The project has no stage.", "Add a [models.NAME] table with its artifacts.")
+        raise InputError(
+            "The project has no stage.", "Add a [models.NAME] table with its artifacts."
+        )
     stages = [_declare(spec, ("stages", number)) for number, spec in enumerate(specs)]
     numbers: dict[str, int] = {}
     for number, stage in enumerate(stages):
         if numbers.setdefault(stage.name, number) != number:
-            raise InputError(f"Two stages are named '{stage.name}'.", 'Give one a name = "..." of its own.', stage.place)
+            raise InputError(
+                f"Two stages are named '{stage.name}'.",
+                'Give one a name = "..." of its own.',
+                stage.place,
+            )
     sorter: TopologicalSorter[int] = TopologicalSorter()
     for number, stage in enumerate(stages):
         sorter.add(number)
@@ -69,12 +85,20 @@ def in_running_order(project: ProjectSpec) -> list[Declared]:
             if source in numbers:
                 sorter.add(number, numbers[source])
             elif source != INPUT:
-                raise InputError(f"There is no stage '{source}', in '{reference}'.", f"Write stage.output, or input.name. {suggest(source, [*numbers, INPUT])}", place)
+                raise InputError(
+                    f"There is no stage '{source}', in '{reference}'.",
+                    f"Write stage.output, or input.name. {suggest(source, [*numbers, INPUT])}",
+                    place,
+                )
     try:
         sorter.prepare()
     except CycleError as error:
         cycle = [stages[number] for number in error.args[1]]
-        raise InputError(f"The stages form a cycle: {' -> '.join(stage.name for stage in cycle)}.", "Remove one of those wires or conditions.", cycle[0].place) from None
+        raise InputError(
+            f"The stages form a cycle: {' -> '.join(stage.name for stage in cycle)}.",
+            "Remove one of those wires or conditions.",
+            cycle[0].place,
+        ) from None
     ready: list[int] = []
     ordered = []
     while sorter.is_active():
@@ -94,7 +118,10 @@ def _declare(spec: StageSpec, place: Place) -> Declared:
         raise InputError(f"`{key}` does not apply to a {kind} stage.", "Remove it.", (*place, key))
     if isinstance(spec.outputs, dict) != (kind == "java") or spec.outputs == {}:
         form = '{ crop = "float32[1, 3, 96, 96]" }' if kind == "java" else '["first", "second"]'
-        raise InputError(f"A {kind} stage declares its outputs like this: outputs = {form}", place=(*place, "outputs"))
+        raise InputError(
+            f"A {kind} stage declares its outputs like this: outputs = {form}",
+            place=(*place, "outputs"),
+        )
     interface = spec.java or ""
     name = spec.name or spec.model or spec.op or interface[:1].lower() + interface[1:]
     check_name("stage", name, (*place, "name"))

@@ -12,10 +12,16 @@ def parse_type(text: str) -> TensorType:
     found = re.fullmatch(r"\s*(\w+)\s*\[(.*)\]\s*", text)
     dims = [dim.strip() for dim in found[2].split(",")] if found and found[2].strip() else []
     if not found or not all(re.fullmatch(r"[0-9]{1,15}|[^\W\d]\w*|\?", dim) for dim in dims):
-        raise InputError(f"'{text}' is not a tensor type.", "Write it like float32[batch, 3, 224, 224], with ? for a size that is not known.")
+        raise InputError(
+            f"'{text}' is not a tensor type.",
+            "Write it like float32[batch, 3, 224, 224], with ? for a size that is not known.",
+        )
     if found[1] not in DTYPES:
         raise InputError(f"There is no dtype '{found[1]}'.", suggest(found[1], DTYPES))
-    return TensorType(found[1], tuple(None if dim == "?" else int(dim) if dim.isdecimal() else dim for dim in dims))
+    return TensorType(
+        found[1],
+        tuple(None if dim == "?" else int(dim) if dim.isdecimal() else dim for dim in dims),
+    )
 
 
 def scoped(scope: str, tensor: TensorType, *, name_unknowns: str | None = None) -> TensorType:
@@ -28,7 +34,9 @@ def scoped(scope: str, tensor: TensorType, *, name_unknowns: str | None = None) 
             dim = f"{name_unknowns}_{axis}"
         return f"{scope}.{dim}" if isinstance(dim, str) else dim
 
-    return TensorType(tensor.dtype, tuple(rename(axis, dim) for axis, dim in enumerate(tensor.shape)))
+    return TensorType(
+        tensor.dtype, tuple(rename(axis, dim) for axis, dim in enumerate(tensor.shape))
+    )
 
 
 class Sizes:
@@ -47,7 +55,11 @@ class Sizes:
         self._equal.setdefault(symbol, meaning)
 
     def resolve(self, tensor: TensorType) -> TensorType:
-        return tensor if tensor.shape is None else TensorType(tensor.dtype, tuple(map(self._find, tensor.shape)))
+        return (
+            tensor
+            if tensor.shape is None
+            else TensorType(tensor.dtype, tuple(map(self._find, tensor.shape)))
+        )
 
     def unify(self, given: TensorType, wanted: TensorType) -> str | None:
         """Returns what differs, if anything does. The giver's symbols are the ones that stay."""
@@ -86,7 +98,14 @@ class Sizes:
     def public(self, tensor: TensorType, names: dict[str, str]) -> TensorType:
         """A symbol that no input has is one that only a run can tell."""
         shape = self.resolve(tensor).shape
-        return tensor if shape is None else TensorType(tensor.dtype, tuple(names.get(dim) if isinstance(dim, str) else dim for dim in shape))
+        return (
+            tensor
+            if shape is None
+            else TensorType(
+                tensor.dtype,
+                tuple(names.get(dim) if isinstance(dim, str) else dim for dim in shape),
+            )
+        )
 
 
 def compatible(given: TensorType, wanted: TensorType) -> bool:

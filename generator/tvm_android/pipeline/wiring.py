@@ -16,8 +16,9 @@ from tvm_android.pipeline.spec import ProjectSpec
 from tvm_android.tensors import Port, TensorType
 
 
-
-def wire(project: ProjectSpec, models: Mapping[str, Model], labels: Mapping[str, Sequence[str]]) -> Pipeline:
+def wire(
+    project: ProjectSpec, models: Mapping[str, Model], labels: Mapping[str, Sequence[str]]
+) -> Pipeline:
     """`labels` holds each labels file's lines, by the path that the project file gives."""
     for name in project.thresholds:
         check_name("threshold", name, ("thresholds", name))
@@ -26,12 +27,18 @@ def wire(project: ProjectSpec, models: Mapping[str, Model], labels: Mapping[str,
     for stage in stages:
         wiring.connect(stage)
     for name in models.keys() - {stage.spec.model for stage in stages}:
-        raise InputError(f"No stage uses the model '{name}'.", "Add a stage for it, or remove it.", ("models", name))
+        raise InputError(
+            f"No stage uses the model '{name}'.",
+            "Add a stage for it, or remove it.",
+            ("models", name),
+        )
     return wiring.finish(stages)
 
 
 class _Wiring:
-    def __init__(self, project: ProjectSpec, models: Mapping[str, Model], labels: Mapping[str, Sequence[str]]) -> None:
+    def __init__(
+        self, project: ProjectSpec, models: Mapping[str, Model], labels: Mapping[str, Sequence[str]]
+    ) -> None:
         self.project, self.models, self.labels = project, models, labels
         self.sizes = Sizes()
         self.tensors: dict[str, TensorType] = {}
@@ -40,13 +47,25 @@ class _Wiring:
         for name, spec in project.inputs.items():
             if spec.type is not None:
                 with at(("inputs", name, "type")):
-                    self.tensors[f"{INPUT}.{name}"] = scoped(INPUT, parse_type(spec.type), name_unknowns=name)
+                    self.tensors[f"{INPUT}.{name}"] = scoped(
+                        INPUT, parse_type(spec.type), name_unknowns=name
+                    )
 
     def connect(self, stage: Declared) -> None:
-        interface = self._model(stage) if stage.kind == "model" else self._java(stage) if stage.kind == "java" else self._ranking(stage)
+        interface = (
+            self._model(stage)
+            if stage.kind == "model"
+            else self._java(stage)
+            if stage.kind == "java"
+            else self._ranking(stage)
+        )
         names = [port.name for port in interface.inputs]
         for name in stage.spec.inputs.keys() - set(names):
-            raise InputError(f"The stage '{stage.name}' has no input '{name}'.", suggest(name, names), (*stage.place, "inputs", name))
+            raise InputError(
+                f"The stage '{stage.name}' has no input '{name}'.",
+                suggest(name, names),
+                (*stage.place, "inputs", name),
+            )
         for port in interface.inputs:
             self._feed(stage, port)
         self.interfaces[stage.name] = interface
@@ -55,17 +74,33 @@ class _Wiring:
     def _model(self, stage: Declared) -> Interface:
         name, names = stage.spec.model or "", stage.spec.outputs
         if name not in self.models:
-            raise InputError(f"There is no model '{name}'.", suggest(name, self.models), (*stage.place, "model"))
-        interface = model_interface(self.models[name], self.project.models[name], stage.spec.function, None if names is None else list(names), stage.place)
+            raise InputError(
+                f"There is no model '{name}'.", suggest(name, self.models), (*stage.place, "model")
+            )
+        interface = model_interface(
+            self.models[name],
+            self.project.models[name],
+            stage.spec.function,
+            None if names is None else list(names),
+            stage.place,
+        )
         return replace(
             interface,
-            inputs=tuple(Port(port.name, scoped(stage.name, port.type, name_unknowns=port.name)) for port in interface.inputs),
-            outputs=tuple(Port(port.name, scoped(stage.name, port.type)) for port in interface.outputs),
+            inputs=tuple(
+                Port(port.name, scoped(stage.name, port.type, name_unknowns=port.name))
+                for port in interface.inputs
+            ),
+            outputs=tuple(
+                Port(port.name, scoped(stage.name, port.type)) for port in interface.outputs
+            ),
         )
 
     def _java(self, stage: Declared) -> Interface:
         """Its outputs' symbols mean what they do in its inputs."""
-        inputs = tuple(Port(name, self._lookup(source, (*stage.place, "inputs", name))) for name, source in stage.spec.inputs.items())
+        inputs = tuple(
+            Port(name, self._lookup(source, (*stage.place, "inputs", name)))
+            for name, source in stage.spec.inputs.items()
+        )
         outputs = []
         assert isinstance(stage.spec.outputs, dict)
         for name, text in stage.spec.outputs.items():
@@ -78,43 +113,92 @@ class _Wiring:
 
     def _ranking(self, stage: Declared) -> Interface:
         if len(stage.spec.inputs) != 1:
-            raise InputError(f"A {stage.kind} stage takes one tensor.", 'Write inputs = { input = "stage.output" }.', (*stage.place, "inputs"))
+            raise InputError(
+                f"A {stage.kind} stage takes one tensor.",
+                'Write inputs = { input = "stage.output" }.',
+                (*stage.place, "inputs"),
+            )
         ((name, source),) = stage.spec.inputs.items()
         given = self._lookup(source, (*stage.place, "inputs", name))
         if not given.shape:
-            raise InputError(f"{source} is {self._shown(given)}, but {stage.kind} needs a known last axis.", place=(*stage.place, "inputs", name))
+            raise InputError(
+                f"{source} is {self._shown(given)}, but {stage.kind} needs a known last axis.",
+                place=(*stage.place, "inputs", name),
+            )
         outputs = [Port("output", TensorType("float32", given.shape))]
         if stage.kind == "top_k":
             classes = (self.sizes.resolve(given).shape or ())[-1]
             if stage.spec.k is None:
                 raise InputError("A top_k stage needs `k`.", "Add k = 5, say.", stage.place)
-            if stage.spec.labels and isinstance(classes, int) and len(self.labels[stage.spec.labels]) != classes:
-                raise InputError(f"{stage.spec.labels} has {len(self.labels[stage.spec.labels])} labels, but {source} has {classes} classes.", "Give one line for each class.", (*stage.place, "labels"))
-            shape = (*given.shape[:-1], min(stage.spec.k, classes) if isinstance(classes, int) else None)
-            outputs = [Port("scores", TensorType("float32", shape)), Port("indices", TensorType("int32", shape))]
+            if (
+                stage.spec.labels
+                and isinstance(classes, int)
+                and len(self.labels[stage.spec.labels]) != classes
+            ):
+                raise InputError(
+                    f"{stage.spec.labels} has {len(self.labels[stage.spec.labels])} labels, but "
+                    f"{source} has {classes} classes.",
+                    "Give one line for each class.",
+                    (*stage.place, "labels"),
+                )
+            shape = (
+                *given.shape[:-1],
+                min(stage.spec.k, classes) if isinstance(classes, int) else None,
+            )
+            outputs = [
+                Port("scores", TensorType("float32", shape)),
+                Port("indices", TensorType("int32", shape)),
+            ]
         names = list(stage.spec.outputs or [port.name for port in outputs])
         if not len(names) == len(set(names)) == len(outputs):
-            raise InputError(f"A {stage.kind} stage needs {len(outputs)} different output names.", place=(*stage.place, "outputs"))
-        return Interface((Port(name, given),), tuple(Port(name, port.type) for name, port in zip(names, outputs, strict=True)))
+            raise InputError(
+                f"A {stage.kind} stage needs {len(outputs)} different output names.",
+                place=(*stage.place, "outputs"),
+            )
+        return Interface(
+            (Port(name, given),),
+            tuple(Port(name, port.type) for name, port in zip(names, outputs, strict=True)),
+        )
 
     def _feed(self, stage: Declared, port: Port) -> None:
         source, place = _source(stage, port), (*stage.place, "inputs", port.name)
         if source.startswith(f"{INPUT}.") and source not in self.tensors:
             if port.type.dtype is None or port.type.shape is None:
-                raise InputError(f"The input '{port.name}' of '{stage.name}' is {self._shown(port.type)}, which is too vague for a typed class.", "Declare its `type` under [inputs.NAME].", place)
+                raise InputError(
+                    f"The input '{port.name}' of '{stage.name}' is {self._shown(port.type)}, "
+                    "which is too vague for a typed class.",
+                    "Declare its `type` under [inputs.NAME].",
+                    place,
+                )
             self.tensors[source] = port.type
         given = self._lookup(source, place)
-        ends = f"\n  {source} is {self._shown(given)}\n  {stage.name}.{port.name} needs {self._shown(port.type, resolved=False)}"
+        ends = (
+            f"\n  {source} is {self._shown(given)}\n  {stage.name}.{port.name} needs "
+            f"{self._shown(port.type, resolved=False)}"
+        )
         if difference := self.sizes.unify(given, port.type):
             shared = port.name not in stage.spec.inputs
-            fix = f'Unwired inputs of one name are shared. For a separate one, write inputs = {{ "{port.name}" = "input.other" }}.' if shared else "Wire another tensor, or put a Java stage between the two."
-            raise InputError(f"{source} cannot feed '{stage.name}', because their {difference}:{ends}", fix, place)
+            fix = (
+                "Unwired inputs of one name are shared. For a separate one, write inputs = "
+                f'{{ "{port.name}" = "input.other" }}.'
+                if shared
+                else "Wire another tensor, or put a Java stage between the two."
+            )
+            raise InputError(
+                f"{source} cannot feed '{stage.name}', because their {difference}:{ends}",
+                fix,
+                place,
+            )
 
     def _lookup(self, reference: str, place: Place) -> TensorType:
         if reference in self.tensors:
             return self.tensors[reference]
-        advice = "Declare its `type` under [inputs.NAME]. " if reference.startswith(f"{INPUT}.") else ""
-        raise InputError(f"There is no tensor '{reference}'.", advice + suggest(reference, self.tensors), place)
+        advice = (
+            "Declare its `type` under [inputs.NAME]. " if reference.startswith(f"{INPUT}.") else ""
+        )
+        raise InputError(
+            f"There is no tensor '{reference}'.", advice + suggest(reference, self.tensors), place
+        )
 
     def _shown(self, tensor: TensorType, *, resolved: bool = True) -> TensorType:
         sizes = self.sizes if resolved else Sizes()
@@ -122,24 +206,47 @@ class _Wiring:
 
     def finish(self, declared: Sequence[Declared]) -> Pipeline:
         inputs = [reference for reference in self.tensors if reference.startswith(f"{INPUT}.")]
-        slots = {reference: slot for slot, reference in enumerate(dict.fromkeys([*inputs, *self.tensors]))}
+        slots = {
+            reference: slot
+            for slot, reference in enumerate(dict.fromkeys([*inputs, *self.tensors]))
+        }
         names = self.sizes.public_names(self.tensors[reference] for reference in inputs)
-        types = {reference: self.sizes.public(tensor, names) for reference, tensor in self.tensors.items()}
+        types = {
+            reference: self.sizes.public(tensor, names)
+            for reference, tensor in self.tensors.items()
+        }
         stages: dict[str, Stage] = {}
         for stage in declared:
             interface, spec = self.interfaces[stage.name], stage.spec
             for term in stage.condition:
                 if isinstance(term, Comparison):
                     self._check_comparison(term, (*stage.place, "when"))
-            sources = [stages.get(reference.partition(".")[0]) for reference, _ in stage.references()]
+            sources = [
+                stages.get(reference.partition(".")[0]) for reference, _ in stage.references()
+            ]
             stages[stage.name] = Stage(
                 name=stage.name,
                 kind=stage.kind,
-                inputs=tuple(Link(Port(port.name, self.sizes.public(port.type, names)), slots[_source(stage, port)], interface.input_axes.get(port.name)) for port in interface.inputs),
-                outputs=tuple(Link(Port(port.name, types[f"{stage.name}.{port.name}"]), slots[f"{stage.name}.{port.name}"], interface.output_axes.get(port.name)) for port in interface.outputs),
+                inputs=tuple(
+                    Link(
+                        Port(port.name, self.sizes.public(port.type, names)),
+                        slots[_source(stage, port)],
+                        interface.input_axes.get(port.name),
+                    )
+                    for port in interface.inputs
+                ),
+                outputs=tuple(
+                    Link(
+                        Port(port.name, types[f"{stage.name}.{port.name}"]),
+                        slots[f"{stage.name}.{port.name}"],
+                        interface.output_axes.get(port.name),
+                    )
+                    for port in interface.outputs
+                ),
                 condition=stage.condition,
                 when=spec.when or "",
-                optional=bool(stage.condition) or any(source and source.optional for source in sources),
+                optional=bool(stage.condition)
+                or any(source and source.optional for source in sources),
                 model=spec.model or "",
                 function=interface.function,
                 interface=spec.java or "",
@@ -148,9 +255,18 @@ class _Wiring:
                 labels=tuple(self.labels[spec.labels]) if spec.labels else (),
             )
         return Pipeline(
-            inputs=self._inputs({reference.partition(".")[2]: types[reference] for reference in inputs}, declared),
+            inputs=self._inputs(
+                {reference.partition(".")[2]: types[reference] for reference in inputs}, declared
+            ),
             stages=tuple(stages.values()),
-            outputs=tuple(Output(Port(name, types[reference]), slots[reference], stages[reference.partition(".")[0]]) for name, reference in self._outputs(declared).items()),
+            outputs=tuple(
+                Output(
+                    Port(name, types[reference]),
+                    slots[reference],
+                    stages[reference.partition(".")[0]],
+                )
+                for name, reference in self._outputs(declared).items()
+            ),
             thresholds=tuple(self.project.thresholds.items()),
             slot_names=tuple(slots),
         )
@@ -158,26 +274,57 @@ class _Wiring:
     def _check_comparison(self, term: Comparison, place: Place) -> None:
         tensor = self._shown(self._lookup(term.tensor, place))
         if isinstance(term.bound, str) and term.bound not in self.project.thresholds:
-            raise InputError(f"There is no threshold '{term.bound}'.", f"Give it a value under [thresholds]. {suggest(term.bound, self.project.thresholds)}", place)
+            raise InputError(
+                f"There is no threshold '{term.bound}'.",
+                "Give it a value under [thresholds]. "
+                f"{suggest(term.bound, self.project.thresholds)}",
+                place,
+            )
         if term.measure != "element":
             return
         if not term.index and tensor.size != 1:
-            raise InputError(f"{term.tensor} is {tensor}, not one number.", f"Compare max({term.tensor}), say, or {term.tensor}[0].", place)
+            raise InputError(
+                f"{term.tensor} is {tensor}, not one number.",
+                f"Compare max({term.tensor}), say, or {term.tensor}[0].",
+                place,
+            )
         sizes = (tensor.size,) if len(term.index) == 1 else tensor.shape
         if term.index and sizes is not None:
-            inside = len(sizes) == len(term.index) and all(not isinstance(size, int) or -size <= index < size for index, size in zip(term.index, sizes, strict=True))
+            inside = len(sizes) == len(term.index) and all(
+                not isinstance(size, int) or -size <= index < size
+                for index, size in zip(term.index, sizes, strict=True)
+            )
             if not inside:
-                raise InputError(f"{term.tensor} is {tensor}, which has no element {list(term.index)}.", "Give one index for each axis, or a single one that counts all the elements.", place)
+                raise InputError(
+                    f"{term.tensor} is {tensor}, which has no element {list(term.index)}.",
+                    "Give one index for each axis, or a single one that counts all the elements.",
+                    place,
+                )
 
-    def _inputs(self, types: Mapping[str, TensorType], stages: Sequence[Declared]) -> tuple[Input, ...]:
+    def _inputs(
+        self, types: Mapping[str, TensorType], stages: Sequence[Declared]
+    ) -> tuple[Input, ...]:
         used = {reference for stage in stages for reference, _ in stage.references()}
-        used |= {_source(stage, port) for stage in stages for port in self.interfaces[stage.name].inputs}
+        used |= {
+            _source(stage, port) for stage in stages for port in self.interfaces[stage.name].inputs
+        }
         for name in (name for name in self.project.inputs if f"{INPUT}.{name}" not in used):
-            raise InputError(f"No stage takes the input '{name}'.", suggest(name, (other for other in types if other != name)), ("inputs", name))
+            raise InputError(
+                f"No stage takes the input '{name}'.",
+                suggest(name, (other for other in types if other != name)),
+                ("inputs", name),
+            )
         inputs = []
         for name, tensor in types.items():
             image = self.project.inputs[name].image if name in self.project.inputs else None
-            inputs.append(Input(Port(name, tensor), image_recipe(Port(name, tensor), image, ("inputs", name, "image")) if image else None))
+            inputs.append(
+                Input(
+                    Port(name, tensor),
+                    image_recipe(Port(name, tensor), image, ("inputs", name, "image"))
+                    if image
+                    else None,
+                )
+            )
         return tuple(inputs)
 
     def _outputs(self, stages: Sequence[Declared]) -> dict[str, str]:
@@ -185,9 +332,15 @@ class _Wiring:
         if self.project.outputs is not None:
             for name, reference in self.project.outputs.items():
                 if reference not in made:
-                    raise InputError(f"No stage gives '{reference}'.", suggest(reference, made), ("outputs", name))
+                    raise InputError(
+                        f"No stage gives '{reference}'.",
+                        suggest(reference, made),
+                        ("outputs", name),
+                    )
             if not self.project.outputs:
-                raise InputError("[outputs] is empty.", "List some, or remove the table.", ("outputs",))
+                raise InputError(
+                    "[outputs] is empty.", "List some, or remove the table.", ("outputs",)
+                )
             return self.project.outputs
         taken = {source for stage in stages for source in stage.spec.inputs.values()}
         left = [reference for reference in made if reference not in taken]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import tomlkit
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 from tomlkit.exceptions import TOMLKitError
 
 from tvm_android.errors import InputError, Place, suggest
@@ -18,7 +18,12 @@ from tvm_android.project.text import read_text
 FILE_NAME = "tvm-android.toml"
 
 _MARK = "\ue000"
-_TABLES = {"sdk": spec.SdkSpec, "models": spec.ModelSpec, "stages": spec.StageSpec, "inputs": spec.InputSpec}
+_TABLES: dict[str, type[BaseModel]] = {
+    "sdk": spec.SdkSpec,
+    "models": spec.ModelSpec,
+    "stages": spec.StageSpec,
+    "inputs": spec.InputSpec,
+}
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,9 @@ class Config:
 
     def resolve(self, written: str) -> Path:
         as_is = self.folder / Path(written).expanduser()
-        return as_is if as_is.exists() else self.folder / Path(written.replace("\\", "/")).expanduser()
+        return (
+            as_is if as_is.exists() else self.folder / Path(written.replace("\\", "/")).expanduser()
+        )
 
     @contextmanager
     def located(self) -> Iterator[None]:
@@ -41,19 +48,27 @@ class Config:
         except InputError as error:
             if not error.place or self.path is None:
                 raise
-            raise InputError(f"{self.path}:{self._line(error.place)}: {error.problem}", error.fix) from error
+            raise InputError(
+                f"{self.path}:{self._line(error.place)}: {error.problem}", error.fix
+            ) from error
 
     def _line(self, place: Place) -> int:
-        """tomlkit keeps the layout but no positions, so change the value and see where that shows."""
+        """tomlkit keeps layout but no positions, so change the value and see where it shows."""
         document = tomlkit.parse(self.text)
         parent: Any = None
         item: Any = document
         key: str | int = ""
         for step in place:
-            if not (step in item if isinstance(item, Mapping) else isinstance(item, list) and isinstance(step, int)):
+            if not (
+                step in item
+                if isinstance(item, Mapping)
+                else isinstance(item, list) and isinstance(step, int)
+            ):
                 break
             parent, key, item = item, step, item[step]
-        while item and (isinstance(item, Mapping) or (isinstance(item, list) and isinstance(item[0], Mapping))):
+        while item and (
+            isinstance(item, Mapping) or (isinstance(item, list) and isinstance(item[0], Mapping))
+        ):
             parent, key = item, next(iter(item)) if isinstance(item, Mapping) else 0
             item = parent[key]
         if parent is None:
@@ -65,7 +80,10 @@ class Config:
 def read_config(path: Path) -> Config:
     file = path / FILE_NAME if path.is_dir() else path
     if not file.exists():
-        raise InputError(f"There is no project file {file}.", "Make a project with `tvm-android new`, or give its folder.")
+        raise InputError(
+            f"There is no project file {file}.",
+            "Make a project with `tvm-android new`, or give its folder.",
+        )
     return Config(read_text(file), file.parent, file)
 
 
@@ -73,11 +91,20 @@ def parse_config(config: Config) -> spec.ProjectSpec:
     try:
         data = tomlkit.parse(config.text).unwrap()
     except TOMLKitError as error:
-        hint = "In a path, use / or put it in 'single quotes'." if re.search(r'"[^"\n]*\\[^"\n]*"', config.text) else "Correct the TOML there."
+        hint = (
+            "In a path, use / or put it in 'single quotes'."
+            if re.search(r'"[^"\n]*\\[^"\n]*"', config.text)
+            else "Correct the TOML there."
+        )
         raise InputError(f"{config.path} is not valid TOML: {error}.", hint) from None
     with config.located():
         if isinstance(data.get("format"), int) and data["format"] > spec.FORMAT:
-            raise InputError(f"This project has format {data['format']}, and this version reads up to {spec.FORMAT}.", "Upgrade tvm-android.", ("format",))
+            raise InputError(
+                f"This project has format {data['format']}, and this version reads up to "
+                f"{spec.FORMAT}.",
+                "Upgrade tvm-android.",
+                ("format",),
+            )
         try:
             return spec.ProjectSpec.model_validate(data)
         except ValidationError as invalid:
@@ -87,12 +114,30 @@ def parse_config(config: Config) -> spec.ProjectSpec:
 def _explain(invalid: ValidationError) -> InputError:
     """A misspelt key comes first, since it also leaves the right one missing."""
     error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
-    place = tuple(step for step in error["loc"] if not re.match(r"(list|dict)\[|constrained-", str(step)))
+    place = tuple(
+        step for step in error["loc"] if not re.match(r"(list|dict)\[|constrained-", str(step))
+    )
     key = ".".join(str(step) for step in place if isinstance(step, str))
     if error["type"] == "extra_forbidden":
-        table = spec.ProjectSpec if len(place) == 1 else spec.ImageSpec if len(place) == 4 else _TABLES[str(place[0])]
-        return InputError(f"There is no key `{key}`.", suggest(str(place[-1]), table.model_fields), place)
+        table = (
+            spec.ProjectSpec
+            if len(place) == 1
+            else spec.ImageSpec
+            if len(place) == 4
+            else _TABLES[str(place[0])]
+        )
+        return InputError(
+            f"There is no key `{key}`.", suggest(str(place[-1]), table.model_fields), place
+        )
     if error["type"] == "missing":
-        return InputError(f"`{key}` is missing.", "Add format = 1 at the top." if key == "format" else "Add it.", place)
+        return InputError(
+            f"`{key}` is missing.",
+            "Add format = 1 at the top." if key == "format" else "Add it.",
+            place,
+        )
     wanted = re.sub(r"dictionary.*", "table", error["msg"].removeprefix("Input "))
-    return InputError(f"`{key}` is {error['input']!r}, but {wanted[0].lower()}{wanted[1:]}.", "See docs/project-file.md.", place)
+    return InputError(
+        f"`{key}` is {error['input']!r}, but {wanted[0].lower()}{wanted[1:]}.",
+        "See docs/project-file.md.",
+        place,
+    )

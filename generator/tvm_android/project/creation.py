@@ -35,7 +35,9 @@ def group_artifacts(arguments: Sequence[str | Path]) -> dict[str, list[Path]]:
             check_name("model", given)
             name = given
         elif not (name and is_companion(path)):
-            stem = re.sub(r"\W+", "_", path.resolve().name.partition(".")[0], flags=re.A).strip("_")[:60]
+            stem = re.sub(r"\W+", "_", path.resolve().name.partition(".")[0], flags=re.A).strip(
+                "_"
+            )[:60]
             name = stem if stem[:1].isalpha() and stem != INPUT else f"model{stem}"
             while name in groups:
                 name += "_next"
@@ -43,20 +45,35 @@ def group_artifacts(arguments: Sequence[str | Path]) -> dict[str, list[Path]]:
     return groups
 
 
-def draft_config(groups: Mapping[str, Sequence[Path]], sdk: Mapping[str, Any]) -> tuple[Config, dict[str, Model]]:
+def draft_config(
+    groups: Mapping[str, Sequence[Path]], sdk: Mapping[str, Any]
+) -> tuple[Config, dict[str, Model]]:
     """The project file for models chained in order. `sdk` holds the options that were given."""
     models = {name: read_model(name, paths) for name, paths in groups.items()}
     name = sdk.get("name") or _class_name(next(iter(groups)))
     last = name.lower() + ("sdk" if name.lower() in JAVA_KEYWORDS else "")
     document = tomlkit.document()
-    document.add(tomlkit.comment("Edit this file, then run `tvm-android build`. Paths are relative to it."))
+    document.add(
+        tomlkit.comment("Edit this file, then run `tvm-android build`. Paths are relative to it.")
+    )
     document["format"] = FORMAT
-    document["sdk"] = {"name": name, "package": f"com.example.{last}", "version": "1.0.0", "abis": ["arm64-v8a"], "min_sdk": 24, **sdk}
-    document["models"] = {model: {"artifacts": [str(path) for path in paths]} for model, paths in groups.items()}
+    document["sdk"] = {
+        "name": name,
+        "package": f"com.example.{last}",
+        "version": "1.0.0",
+        "abis": ["arm64-v8a"],
+        "min_sdk": 24,
+        **sdk,
+    }
+    document["models"] = {
+        model: {"artifacts": [str(path) for path in paths]} for model, paths in groups.items()
+    }
     stages = tomlkit.aot()
     earlier: dict[str, Interface] = {}
     for model in models.values():
-        interface = model_interface(model, ModelSpec(artifacts=[model.name]), default_function(model))
+        interface = model_interface(
+            model, ModelSpec(artifacts=[model.name]), default_function(model)
+        )
         stage = tomlkit.table().add("model", model.name)
         if wires := chain(model.name, interface, earlier):
             inputs = tomlkit.inline_table()
@@ -90,23 +107,32 @@ def copy_inputs(project: Project, folder: Path) -> Config:
 
     for name, model in project.spec.models.items():
         files = model_files([project.config.resolve(path) for path in model.artifacts])
-        document["models"][name]["artifacts"] = [copy(file, f"models/{name}/{file.name}") for file in files]
+        document["models"][name]["artifacts"] = [
+            copy(file, f"models/{name}/{file.name}") for file in files
+        ]
     for number, stage in enumerate(project.spec.stages):
         if stage.labels is not None:
             source = project.config.resolve(stage.labels)
             document["stages"][number]["labels"] = copy(source, f"models/{source.name}")
         if stage.implementation is not None:
             step = project.steps[stage.implementation]
-            document["stages"][number]["implementation"] = copy(step.path, java_path(step.class_name))
+            document["stages"][number]["implementation"] = copy(
+                step.path, java_path(step.class_name)
+            )
     text = tomlkit.dumps(document)
     (folder / FILE_NAME).write_text(text, encoding="utf-8")
-    (folder / ".gitignore").write_text(".gradle/\nbuild/\n/dist/\n/.tvm-android/lock\n")
+    (folder / ".gitignore").write_text(
+        "/.gradle/\n/build/\n/*/build/\n/dist/\n/.tvm-android/lock\n"
+    )
     return Config(text, folder, folder / FILE_NAME)
 
 
 def require_vacant(out: Path) -> None:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise InputError(f"{out} exists and is not an empty folder.", "Choose another --out. To update a project, run `tvm-android build`.")
+        raise InputError(
+            f"{out} exists and is not an empty folder.",
+            "Choose another --out. To update a project, run `tvm-android build`.",
+        )
 
 
 @contextmanager
@@ -115,7 +141,9 @@ def staged(out: Path) -> Iterator[Path]:
     out = out.resolve()
     nearest = next(folder for folder in (out, *out.parents) if folder.exists())
     if not nearest.is_dir():
-        raise InputError(f"Cannot make {out}, because {nearest} is a file.", "Choose another --out.")
+        raise InputError(
+            f"Cannot make {out}, because {nearest} is a file.", "Choose another --out."
+        )
     with tempfile.TemporaryDirectory(prefix=".tvm-android-", dir=nearest) as scratch:
         yield Path(scratch)
         out.mkdir(parents=True, exist_ok=True)

@@ -8,7 +8,19 @@ from tvm_android.project.names import Scope, java_string, upper_camel
 from tvm_android.tensors import DTYPES, Port
 
 _WHOLE = {8: "byte", 16: "short", 32: "int", 64: "long"}
-_LOCALS = ("pipeline", "workspace", "result", "executor", "options", "steps", "given", "made", "run", "resize", "close")
+_LOCALS = (
+    "pipeline",
+    "workspace",
+    "result",
+    "executor",
+    "options",
+    "steps",
+    "given",
+    "made",
+    "run",
+    "resize",
+    "close",
+)
 
 
 @dataclass(frozen=True)
@@ -31,7 +43,10 @@ class Named:
         head = f"{java_string(self.port.name)}, TVMType.{(tensor.dtype or 'unknown').upper()}"
         if tensor.shape is None:
             return f"TensorSpec.unranked({head})"
-        dims = (f"{dim}{'L' * (dim >= 2**31)}" if isinstance(dim, int) else java_string(dim or "?") for dim in tensor.shape)
+        dims = (
+            f"{dim}{'L' * (dim >= 2**31)}" if isinstance(dim, int) else java_string(dim or "?")
+            for dim in tensor.shape
+        )
         return f"TensorSpec.of({', '.join([head, *dims])})"
 
 
@@ -89,9 +104,13 @@ class JavaApi:
 def java_api(project: Project) -> JavaApi:
     pipeline = project.pipeline
     session, result, members = Scope(_LOCALS), Scope(["toMap", "timings"]), Scope(_LOCALS)
-    inputs = tuple(Named(session.name(item.port.name, "input"), item.port) for item in pipeline.inputs)
+    inputs = tuple(
+        Named(session.name(item.port.name, "input"), item.port) for item in pipeline.inputs
+    )
     sizes = tuple(Size(session.name(symbol, "size"), symbol) for symbol in pipeline.sizes)
-    outputs = tuple(Named(result.name(output.port.name, "output"), output.port) for output in pipeline.outputs)
+    outputs = tuple(
+        Named(result.name(output.port.name, "output"), output.port) for output in pipeline.outputs
+    )
     exported = {output.slot: number for number, output in enumerate(pipeline.outputs)}
     steps = {}
     for number, stage in enumerate(pipeline.stages):
@@ -102,44 +121,74 @@ def java_api(project: Project) -> JavaApi:
                 number,
                 stage,
                 members.name(stage.name, "step"),
-                tuple(Named(given.name(link.port.name, "input"), link.port) for link in stage.inputs),
-                tuple(Named(made.name(link.port.name, "output"), link.port) for link in stage.outputs),
+                tuple(
+                    Named(given.name(link.port.name, "input"), link.port) for link in stage.inputs
+                ),
+                tuple(
+                    Named(made.name(link.port.name, "output"), link.port) for link in stage.outputs
+                ),
                 source.class_name if source else None,
             )
     return JavaApi(
         inputs=inputs,
-        image_setters={number: session.name(item.port.name, prefix="set") for number, item in enumerate(pipeline.inputs) if item.image},
+        image_setters={
+            number: session.name(item.port.name, prefix="set")
+            for number, item in enumerate(pipeline.inputs)
+            if item.image
+        },
         sizes=sizes,
         forms=_forms(pipeline, inputs, sizes),
         outputs=outputs,
         ran={stage.name: result.name(stage.name, prefix="ran") for stage in pipeline.stages},
         rankings=tuple(
-            Ranking(result.name(stage.name, "stage"), number, *(exported[link.slot] for link in stage.outputs))
+            Ranking(
+                result.name(stage.name, "stage"),
+                number,
+                *(exported[link.slot] for link in stage.outputs),
+            )
             for number, stage in enumerate(pipeline.stages)
             if stage.kind == "top_k" and all(link.slot in exported for link in stage.outputs)
         ),
         steps=steps,
-        thresholds=tuple(members.name(upper_camel(name) or "threshold", "value", prefix="get").removeprefix("get") for name, _ in pipeline.thresholds),
+        thresholds=tuple(
+            members.name(upper_camel(name) or "threshold", "value", prefix="get").removeprefix(
+                "get"
+            )
+            for name, _ in pipeline.thresholds
+        ),
     )
 
 
-def _forms(pipeline: Pipeline, inputs: tuple[Named, ...], sizes: tuple[Size, ...]) -> tuple[Form, ...]:
+def _forms(
+    pipeline: Pipeline, inputs: tuple[Named, ...], sizes: tuple[Size, ...]
+) -> tuple[Form, ...]:
     def flat(summary: str, images: set[int]) -> Form:
         """An array's length settles one size: the last that is still open."""
-        ones = tuple(dict.fromkeys(symbol for number in sorted(images) for symbol in inputs[number].port.type.symbols))
+        ones = tuple(
+            dict.fromkeys(
+                symbol for number in sorted(images) for symbol in inputs[number].port.type.symbols
+            )
+        )
         settled, asked = set(ones), set()
         for item in inputs:
             open_sizes = [symbol for symbol in item.port.type.symbols if symbol not in settled]
             asked.update(open_sizes[:-1])
             settled.update(open_sizes)
-        types = tuple("Image" if number in images else f"{item.element}[]" for number, item in enumerate(inputs))
+        types = tuple(
+            "Image" if number in images else f"{item.element}[]"
+            for number, item in enumerate(inputs)
+        )
         return Form(summary, types, tuple(size for size in sizes if size.symbol in asked), ones)
 
     if not inputs:
         return (Form("once", ()),)
     images = {number for number, item in enumerate(pipeline.inputs) if item.image}
     return (
-        *([flat("on a picture, which is resized and normalized natively", images)] if images else []),
+        *(
+            [flat("on a picture, which is resized and normalized natively", images)]
+            if images
+            else []
+        ),
         flat("on flat, row-major arrays", set()),
         Form("on tensors, without copying them", ("Tensor",) * len(inputs)),
     )

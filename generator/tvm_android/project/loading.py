@@ -86,7 +86,9 @@ def load_project(config: Config, known: Mapping[str, Model] | None = None) -> Pr
         for name, model in spec.models.items():
             check_name("model", name, ("models", name))
             with at(("models", name, "artifacts")):
-                models[name] = models.get(name) or read_model(name, [config.resolve(path) for path in model.artifacts])
+                models[name] = models.get(name) or read_model(
+                    name, [config.resolve(path) for path in model.artifacts]
+                )
         labels, steps, interfaces = {}, {}, [spec.sdk.name]
         for number, stage in enumerate(spec.stages):
             if stage.labels is not None:
@@ -106,9 +108,17 @@ def _check_sdk(sdk: SdkSpec) -> tuple[Target, ...]:
     check_package(sdk.package, ("sdk", "package"))
     check_package(sdk.runtime, ("sdk", "runtime_package"))
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,63}", sdk.version):
-        raise InputError(f"'{sdk.version}' cannot be a version.", "Use letters, digits and . _ + -, as in 1.0.0.", ("sdk", "version"))
+        raise InputError(
+            f"'{sdk.version}' cannot be a version.",
+            "Use letters, digits and . _ + -, as in 1.0.0.",
+            ("sdk", "version"),
+        )
     if sdk.opencl:
-        raise InputError("This version has no OpenCL runtime.", "Use --no-opencl, or opencl = false.", ("sdk", "opencl"))
+        raise InputError(
+            "This version has no OpenCL runtime.",
+            "Use --no-opencl, or opencl = false.",
+            ("sdk", "opencl"),
+        )
     with at(("sdk", "cpu_features")):
         parse_cpu_features(sdk.cpu_features)
     with at(("sdk", "abis")):
@@ -117,10 +127,12 @@ def _check_sdk(sdk: SdkSpec) -> tuple[Target, ...]:
 
 def _read_step(path: Path) -> StepSource:
     if path.suffix != ".java":
-        raise InputError(f"`implementation` is {path.name}, which is not a Java source file.", "Give the path of one, such as steps/MyCrop.java.")
+        raise InputError(
+            f"`implementation` is {path.name}, which is not a Java source file.",
+            "Give the path of one, such as steps/MyCrop.java.",
+        )
     text = read_text(path)
-    package = re.search(r"^\s*package\s+([\w.]+)\s*;", text, re.M)
+    package = re.search(r"^\s*package\s+(\w+(?:\.\w+)*)\s*;", text, re.M)
     if package is None or not re.fullmatch(r"[A-Za-z_]\w*", path.stem):
         raise InputError(f"{path} needs a package, and a public class with the file's name.")
-    check_package(package[1], ())
     return StepSource(path, f"{package[1]}.{path.stem}", text)

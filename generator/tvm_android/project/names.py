@@ -63,17 +63,38 @@ def taken_class_names() -> frozenset[str]:
 def check_class_name(name: str, place: Place, others: Iterable[str] = ()) -> None:
     if not re.fullmatch(r"[A-Z][A-Za-z0-9_]{0,99}", name):
         example = upper_camel(name) if upper_camel(name)[:1].isalpha() else "Vision"
-        raise InputError(f"'{name}' cannot name a Java class.", f"Start with a capital, and use letters and digits, as in {example}.", place)
+        raise InputError(
+            f"'{name}' cannot name a Java class.",
+            f"Start with a capital, and use letters and digits, as in {example}.",
+            place,
+        )
     if name in {*taken_class_names(), *others}:
-        raise InputError(f"The SDK already uses a class named {name}.", f"Choose another name, such as {name}Model.", place)
+        raise InputError(
+            f"The SDK already uses a class named {name}.",
+            f"Choose another name, such as {name}Model.",
+            place,
+        )
 
 
 def check_package(package: str, place: Place) -> None:
     parts = package.split(".")
     if keywords := [part for part in parts if part in JAVA_KEYWORDS]:
-        raise InputError(f"The package '{package}' has the Java keyword '{keywords[0]}' in it.", "Rename that part.", place)
-    if len(parts) < 2 or parts[0] == "java" or len(package) > 100 or not all(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", part) for part in parts):
-        raise InputError(f"'{package}' cannot be an Android package.", "Use two or more parts that start with a letter, as in com.example.vision.", place)
+        raise InputError(
+            f"The package '{package}' has the Java keyword '{keywords[0]}' in it.",
+            "Rename that part.",
+            place,
+        )
+    if (
+        len(parts) < 2
+        or parts[0] == "java"
+        or len(package) > 100
+        or not all(re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", part) for part in parts)
+    ):
+        raise InputError(
+            f"'{package}' cannot be an Android package.",
+            "Use two or more parts that start with a letter, as in com.example.vision.",
+            place,
+        )
 
 
 def library_stem(package: str) -> str:
@@ -87,9 +108,15 @@ def java_string(text: str) -> str:
             return f"\\{unit:03o}"  # A \u escape would be read before the string is.
         return chr(unit) if unit < 127 else f"\\u{unit:04x}"
 
-    return '"' + "".join(map(escaped, memoryview(text.encode("utf-16-le", "replace")).cast("H"))) + '"'
+    return (
+        '"' + "".join(map(escaped, memoryview(text.encode("utf-16-le", "replace")).cast("H"))) + '"'
+    )
 
 
 def prose(text: object) -> str:
     """For Javadoc and Markdown, which both read HTML's numeric entities."""
-    return re.sub(r"[^A-Za-z0-9 .,:_=?()\[\]-]", lambda found: f"&#{ord(found[0])};", re.sub(r"\s", " ", str(text)))
+    return re.sub(
+        r"[^A-Za-z0-9 .,:_=?()\[\]-]",
+        lambda found: f"&#{ord(found[0])};",
+        re.sub(r"\s", " ", str(text)),
+    )

@@ -39,28 +39,43 @@ def replace_file(path: Path, content: Content) -> None:
 
 def _read_record(root: Path) -> dict[str, list[str]]:
     try:
-        record = {name: list(sums) for name, sums in json.loads((root / RECORD).read_bytes())["files"].items()}
+        record = {
+            name: list(sums)
+            for name, sums in json.loads((root / RECORD).read_bytes())["files"].items()
+        }
     except FileNotFoundError:
         return {}
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{root / RECORD} is damaged.", "Restore it from version control, or delete it.") from None
-    return {name: sums for name, sums in record.items() if (root / name).resolve().is_relative_to(root.resolve())}
+        raise InputError(
+            f"{root / RECORD} is damaged.", "Restore it from version control, or delete it."
+        ) from None
+    return {
+        name: sums
+        for name, sums in record.items()
+        if (root / name).resolve().is_relative_to(root.resolve())
+    }
 
 
 def _write_record(root: Path, record: Mapping[str, list[str]]) -> None:
-    replace_file(root / RECORD, json.dumps({"format": 1, "files": record}, indent=1, sort_keys=True).encode() + b"\n")
+    replace_file(
+        root / RECORD,
+        json.dumps({"format": 1, "files": record}, indent=1, sort_keys=True).encode() + b"\n",
+    )
 
 
 def refresh(root: Path, files: Mapping[str, Content]) -> None:
     """Makes the generated files exactly `files`, touching only those that change."""
     before = _read_record(root)
     after = {name: [_checksum(content)] for name, content in files.items()}
-    either = {name: [*before.get(name, []), *after.get(name, [])] for name in sorted({*before, *after})}
+    either = {
+        name: [*before.get(name, []), *after.get(name, [])] for name in sorted({*before, *after})
+    }
     present = {name: _checksum(root / name) for name in either if (root / name).is_file()}
     if edited := [name for name, checksum in present.items() if checksum not in either[name]]:
         raise InputError(
             f"These generated files in {root} have been edited: {some(edited)}.",
-            "Move your changes to files of your own, then delete these, and they are written again.",
+            "Move your changes to files of your own, then delete these, and they are written "
+            "again.",
         )
     if before != after:
         # Until all is written both versions count as ours, so an interrupted build can be repeated.
@@ -79,4 +94,8 @@ def refresh(root: Path, files: Mapping[str, Content]) -> None:
 
 def users_files(root: Path, pattern: str) -> list[str]:
     ours = _read_record(root)
-    return [name for path in sorted(root.glob(pattern)) if (name := path.relative_to(root).as_posix()) not in ours]
+    return [
+        name
+        for path in sorted(root.glob(pattern))
+        if (name := path.relative_to(root).as_posix()) not in ours
+    ]

@@ -26,7 +26,11 @@ def render(template: str, project: Project) -> str:
     )
     environment.filters.update(string=java_string, prose=prose)
     return environment.get_template(template).render(
-        project=project, sdk=project.sdk, pipeline=project.pipeline, api=java_api(project), diagram=draw_mermaid(project.pipeline)
+        project=project,
+        sdk=project.sdk,
+        pipeline=project.pipeline,
+        api=java_api(project),
+        diagram=draw_mermaid(project.pipeline),
     )
 
 
@@ -38,19 +42,34 @@ def java_sources(project: Project) -> dict[str, str]:
     """The runtime, moved into its package, the generated class, and the app's own stages."""
     sdk = project.sdk
     classes = {
-        f"{sdk.runtime}.{path.stem}": path.read_text(encoding="utf-8").replace("package org.apache.tvm;", f"package {sdk.runtime};", 1)
+        f"{sdk.runtime}.{path.stem}": path.read_text(encoding="utf-8").replace(
+            "package org.apache.tvm;", f"package {sdk.runtime};", 1
+        )
         for path in sorted((TVM4J / "java").rglob("*.java"))
     }
-    facts = {"LIBRARY": project.library_stem, "ABIS": ", ".join(target.name for target in project.targets), "FINGERPRINT": project.fingerprint}
+    facts = {
+        "LIBRARY": project.library_stem,
+        "ABIS": ", ".join(target.name for target in project.targets),
+        "FINGERPRINT": project.fingerprint,
+    }
     build = f"{sdk.runtime}.Build"
-    classes[build] = re.sub(r'(\w+) = ".*"', lambda found: f"{found[1]} = {java_string(facts[found[1]])}", classes[build])
+    classes[build] = re.sub(
+        r'(\w+) = ".*"',
+        lambda found: f"{found[1]} = {java_string(facts[found[1]])}",
+        classes[build],
+    )
     classes[f"{sdk.package}.{sdk.name}"] = render("Sdk.java.j2", project)
     classes.update({step.class_name: step.text for step in project.steps.values()})
     return {java_path(name): text for name, text in classes.items()}
 
 
 def project_files(project: Project) -> dict[str, bytes]:
-    texts = {**java_sources(project), **_gradle_files(project), **_licences(project), "README.md": render("README.md.j2", project)}
+    texts = {
+        **java_sources(project),
+        **_gradle_files(project),
+        **_licences(project),
+        "README.md": render("README.md.j2", project),
+    }
     for step in project.steps.values():
         # A stage's source that already lies in the project's own source tree is the user's.
         if (project.config.folder / java_path(step.class_name)).resolve() == step.path.resolve():
@@ -61,10 +80,21 @@ def project_files(project: Project) -> dict[str, bytes]:
 def _gradle_files(project: Project) -> dict[str, str]:
     """Every value here has been checked to be a plain name or number."""
     sdk = project.sdk
-    context = {"name": sdk.name, "package": sdk.package, "runtime_package": sdk.runtime, "version": sdk.version, "min_sdk": sdk.min_sdk, "aar": project.aar_name}
+    context = {
+        "name": sdk.name,
+        "package": sdk.package,
+        "runtime_package": sdk.runtime,
+        "version": sdk.version,
+        "min_sdk": sdk.min_sdk,
+        "aar": project.aar_name,
+    }
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(generate_files(TEMPLATES / "android_app", {"cookiecutter": context}, scratch))
-        return {path.relative_to(root).as_posix(): path.read_text(encoding="utf-8") for path in sorted(root.rglob("*")) if path.is_file()}
+        return {
+            path.relative_to(root).as_posix(): path.read_text(encoding="utf-8")
+            for path in sorted(root.rglob("*"))
+            if path.is_file()
+        }
 
 
 def _licences(project: Project) -> dict[str, str]:
@@ -81,4 +111,7 @@ def _licences(project: Project) -> dict[str, str]:
         "musl-COPYRIGHT.txt": read("ziglang", "lib/libc/musl/COPYRIGHT"),
         "zig-LICENSE.txt": read("ziglang", "LICENSE"),
     }
-    return {f"sdk/src/main/resources/META-INF/licenses/{project.sdk.package}/{name}": text for name, text in texts.items()}
+    return {
+        f"sdk/src/main/resources/META-INF/licenses/{project.sdk.package}/{name}": text
+        for name, text in texts.items()
+    }

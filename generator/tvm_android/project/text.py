@@ -14,9 +14,14 @@ def read_text(path: Path) -> str:
         text = data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
-        raise InputError(f"{path}:{line}: this is not UTF-8 text.", "Save the file as UTF-8.") from None
+        raise InputError(
+            f"{path}:{line}: this is not UTF-8 text.", "Save the file as UTF-8."
+        ) from None
     if "\0" in text:
-        raise InputError(f"{path} is not text, or is UTF-16 without a byte order mark.", "Save the file as UTF-8.")
+        raise InputError(
+            f"{path} is not text, or is UTF-16 without a byte order mark.",
+            "Save the file as UTF-8.",
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

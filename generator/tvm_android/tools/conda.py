@@ -36,7 +36,8 @@ def install(package: str, version: str, *, alone: bool = False) -> Path:
             except Exception as error:  # rattler's exceptions share no base class.
                 raise ToolError(
                     f"Could not install {package} {version} from conda-forge: {error}",
-                    "Check the network, HTTPS_PROXY and SSL_CERT_FILE, or put that version on PATH.",
+                    "Check the network, HTTPS_PROXY and SSL_CERT_FILE, or put that version on "
+                    "PATH.",
                 ) from error
             (prefix / _FINISHED).touch()
     return prefix

@@ -13,7 +13,11 @@ VERSION = "9.3.1"
 
 
 def _launcher_under(home: Path) -> Path | None:
-    jars = (jar for depth in ("", "*/", "*/*/") for jar in home.glob(f"{depth}lib/gradle-launcher-{VERSION}.jar"))
+    jars = (
+        jar
+        for depth in ("", "*/", "*/*/")
+        for jar in home.glob(f"{depth}lib/gradle-launcher-{VERSION}.jar")
+    )
     return next((jar.parents[1] / "bin" / "gradle" for jar in jars), None)
 
 
@@ -33,11 +37,14 @@ def require_gradle() -> Path:
 
 
 def run_gradle(project: Path, *arguments: str) -> None:
-    """Runs with a home of its own and no daemon, so that the user's settings and builds are left alone."""
+    """Runs with a home of its own and no daemon, leaving the user's own builds alone."""
     finished = process.attempt(
         [require_gradle(), "--no-daemon", "--offline", "--console=plain", *arguments],
         cwd=project,
-        env={"JAVA_HOME": str(require_jdk().home), "GRADLE_USER_HOME": str(cache_root() / "gradle")},
+        env={
+            "JAVA_HOME": str(require_jdk().home),
+            "GRADLE_USER_HOME": str(cache_root() / "gradle"),
+        },
     )
     if finished.returncode != 0:
         raise ToolError(f"Gradle failed in {project}:\n{_cause(finished)}")
@@ -45,7 +52,9 @@ def run_gradle(project: Path, *arguments: str) -> None:
 
 def _cause(finished: process.Finished) -> str:
     """Gradle's own account, without the advice that follows it."""
-    found = re.search(r"^\* (Where|What went wrong):.*?(?=^\* Try:|\Z)", finished.stderr, re.M | re.S)
+    found = re.search(
+        r"^\* (Where|What went wrong):.*?(?=^\* Try:|\Z)", finished.stderr, re.M | re.S
+    )
     return found[0].strip() if found else process.transcript(finished)
 
 
@@ -57,5 +66,10 @@ def wrapper_files() -> dict[str, bytes]:
         run_gradle(folder, "wrapper", "--no-validate-url")
 
     folder = cached("wrapper", digest(VERSION), generate)
-    names = ("gradlew", "gradlew.bat", "gradle/wrapper/gradle-wrapper.jar", "gradle/wrapper/gradle-wrapper.properties")
+    names = (
+        "gradlew",
+        "gradlew.bat",
+        "gradle/wrapper/gradle-wrapper.jar",
+        "gradle/wrapper/gradle-wrapper.properties",
+    )
     return {name: (folder / name).read_bytes() for name in names}

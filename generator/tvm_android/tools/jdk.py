@@ -28,7 +28,8 @@ def _suitable(home: Path) -> bool:
     release, jdk = home / "release", Jdk(home)
     return (
         release.is_file()
-        and re.search(rf'^JAVA_VERSION="{VERSION}\b', release.read_text(errors="replace"), re.M) is not None
+        and re.search(rf'^JAVA_VERSION="{VERSION}\b', release.read_text(errors="replace"), re.M)
+        is not None
         and jdk.jni_header.is_file()
         and shutil.which(jdk.tool("javac")) is not None
     )
@@ -50,4 +51,6 @@ def require_jdk() -> Jdk:
         conda.install("openjdk", VERSION)
     if jdk := find_jdk():
         return jdk
-    raise ToolError(f"The installed JDK {VERSION} is not usable.", f"Point JAVA_HOME at a JDK {VERSION}.")
+    raise ToolError(
+        f"The installed JDK {VERSION} is not usable.", f"Point JAVA_HOME at a JDK {VERSION}."
+    )

@@ -11,7 +11,9 @@ Command = Sequence[str | Path]
 Finished = subprocess.CompletedProcess[str]
 
 
-def attempt(command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> Finished:
+def attempt(
+    command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> Finished:
     """Runs to the end, whatever the status. `env` adds to our own environment."""
     try:
         return subprocess.run(
@@ -25,10 +27,14 @@ def attempt(command: Command, *, cwd: Path | None = None, env: Mapping[str, str]
             check=False,
         )
     except OSError as error:
-        raise ToolError(f"Cannot start {command[0]}: {error.strerror}.", "Run `tvm-android doctor`.") from error
+        raise ToolError(
+            f"Cannot start {command[0]}: {error.strerror}.", "Run `tvm-android doctor`."
+        ) from error
 
 
-def run(what: str, command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None) -> str:
+def run(
+    what: str, command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None
+) -> str:
     """Returns stdout. `what` completes "Could not ..." when it fails."""
     finished = attempt(command, cwd=cwd, env=env)
     if finished.returncode != 0:
@@ -39,4 +45,6 @@ def run(what: str, command: Command, *, cwd: Path | None = None, env: Mapping[st
 def transcript(finished: Finished, limit: int = 60) -> str:
     """The start of what a program said, where compilers put the first cause."""
     lines = (finished.stderr + finished.stdout).strip().splitlines()
-    return "\n".join(lines[:limit]) or f"It ended with status {finished.returncode} and said nothing."
+    return (
+        "\n".join(lines[:limit]) or f"It ended with status {finished.returncode} and said nothing."
+    )

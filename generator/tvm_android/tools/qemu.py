@@ -8,7 +8,10 @@ from tvm_android.errors import InputError, ToolError
 from tvm_android.targets import Target
 from tvm_android.tools import process
 
-_ROOT_FILES = ("bin/linker64", *(f"lib64/{name}.so" for name in ("libc", "libm", "libdl", "ld-android")))
+_ROOT_FILES = (
+    "bin/linker64",
+    *(f"lib64/{name}.so" for name in ("libc", "libm", "libdl", "ld-android")),
+)
 
 
 def find_qemu(target: Target) -> Path | None:
@@ -20,7 +23,10 @@ def find_qemu(target: Target) -> Path | None:
 def require_qemu(target: Target) -> Path:
     if qemu := find_qemu(target):
         return qemu
-    raise ToolError(f"qemu-{target.llvm_architecture} is missing.", "Install it: `apt-get install qemu-user-static`.")
+    raise ToolError(
+        f"qemu-{target.llvm_architecture} is missing.",
+        "Install it: `apt-get install qemu-user-static`.",
+    )
 
 
 def check_root(root: Path, target: Target) -> None:
@@ -33,10 +39,23 @@ def check_root(root: Path, target: Target) -> None:
     linker = root / "system" / _ROOT_FILES[0]
     found = read_elf(linker.read_bytes(), str(linker)).architecture
     if found != target.machine.architecture:
-        raise InputError(f"The system root {root} is for {found}, not {target.name}.", "Change --abi or --system-root.")
+        raise InputError(
+            f"The system root {root} is for {found}, not {target.name}.",
+            "Change --abi or --system-root.",
+        )
 
 
-def run_under_root(root: Path, target: Target, libraries: Path, command: process.Command) -> process.Finished:
-    """Runs in the libraries' folder, because qemu and the linker split paths at commas and colons."""
-    qemu = [require_qemu(target), "-L", root.absolute(), "-E", "LD_LIBRARY_PATH=/proc/self/cwd", "-U", "LD_PRELOAD"]
+def run_under_root(
+    root: Path, target: Target, libraries: Path, command: process.Command
+) -> process.Finished:
+    """Runs in the libraries' folder, since qemu and the linker split paths at , and :."""
+    qemu: process.Command = [
+        require_qemu(target),
+        "-L",
+        root.absolute(),
+        "-E",
+        "LD_LIBRARY_PATH=/proc/self/cwd",
+        "-U",
+        "LD_PRELOAD",
+    ]
     return process.attempt([*qemu, *command], cwd=libraries)

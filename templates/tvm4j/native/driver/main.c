@@ -24,7 +24,9 @@ static void read_all(void* data, size_t size, FILE* file) {
   if (size && fread(data, size, 1, file) != 1) fail("the input file is cut short");
 }
 
-static DLTensor* described(TVMFFIObjectHandle tensor) { return (DLTensor*)((TVMFFIObject*)tensor + 1); }
+static DLTensor* described(TVMFFIObjectHandle tensor) {
+  return (DLTensor*)((TVMFFIObject*)tensor + 1);
+}
 
 static size_t size_of(const DLTensor* tensor) {
   size_t size = tensor->dtype.bits / 8;

@@ -31,7 +31,8 @@ void DeleteGlobal(void* reference) {
 
 jbyteArray ToJava(JNIEnv* env, std::string_view bytes) {
   jbyteArray array = env->NewByteArray(bytes.size());
-  if (array) env->SetByteArrayRegion(array, 0, bytes.size(), reinterpret_cast<const jbyte*>(bytes.data()));
+  if (array)
+    env->SetByteArrayRegion(array, 0, bytes.size(), reinterpret_cast<const jbyte*>(bytes.data()));
   return array;
 }
 

@@ -8,11 +8,27 @@ namespace {
 
 // Packed.java has the same list.
 enum Kind : jlong {
-  kNull, kLong, kBoolean, kDouble, kPointer, kType, kDevice, kString, kBytes,
-  kObject, kTensor, kLentTensor, kFunction, kModule, kTuple, kShape,
+  kNull,
+  kLong,
+  kBoolean,
+  kDouble,
+  kPointer,
+  kType,
+  kDevice,
+  kString,
+  kBytes,
+  kObject,
+  kTensor,
+  kLentTensor,
+  kFunction,
+  kModule,
+  kTuple,
+  kShape,
 };
 
-constexpr TVMFFITypeIndex kPlainTypes[] = {kTVMFFINone, kTVMFFIInt, kTVMFFIBool, kTVMFFIFloat, kTVMFFIOpaquePtr, kTVMFFIDataType, kTVMFFIDevice};
+constexpr TVMFFITypeIndex kPlainTypes[] = {kTVMFFINone,  kTVMFFIInt,       kTVMFFIBool,
+                                           kTVMFFIFloat, kTVMFFIOpaquePtr, kTVMFFIDataType,
+                                           kTVMFFIDevice};
 
 bool HoldsObject(const TVMFFIAny& value) { return value.type_index >= kTVMFFIStaticObjectBegin; }
 
@@ -26,7 +42,8 @@ bool Unpack(JNIEnv* env, jlong kind, jlong bits, jbyteArray text, TVMFFIAny* val
   if (kind == kString || kind == kBytes) {
     std::string bytes = FromJava(env, text);
     TVMFFIByteArray array{bytes.data(), bytes.size()};
-    return Check(env, (kind == kString ? TVMFFIStringFromByteArray : TVMFFIBytesFromByteArray)(&array, value));
+    return Check(env, (kind == kString ? TVMFFIStringFromByteArray : TVMFFIBytesFromByteArray)(
+                          &array, value));
   }
   value->v_int64 = bits;
   value->type_index = kind < kString ? kPlainTypes[kind] : value->v_obj->type_index;
@@ -59,18 +76,29 @@ jbyteArray Pack(JNIEnv* env, const TVMFFIAny& value, jlongArray slot) {
       break;
     case kTVMFFIDLTensorPtr: {
       const auto& lent = *static_cast<DLTensor*>(value.v_ptr);
-      auto* managed = new DLManagedTensor{lent, nullptr, [](DLManagedTensor* self) { delete self; }};
+      auto* managed =
+          new DLManagedTensor{lent, nullptr, [](DLManagedTensor* self) { delete self; }};
       TVMFFIObjectHandle tensor;
       if (!Check(env, TVMFFITensorFromDLPack(managed, 0, 0, &tensor))) return nullptr;
       packed[0] = kLentTensor;
       packed[1] = Number(tensor);
       break;
     }
-    case kTVMFFITensor: packed[0] = kTensor; break;
-    case kTVMFFIFunction: packed[0] = kFunction; break;
-    case kTVMFFIModule: packed[0] = kModule; break;
-    case kTVMFFIArray: packed[0] = kTuple; break;
-    case kTVMFFIShape: packed[0] = kShape; break;
+    case kTVMFFITensor:
+      packed[0] = kTensor;
+      break;
+    case kTVMFFIFunction:
+      packed[0] = kFunction;
+      break;
+    case kTVMFFIModule:
+      packed[0] = kModule;
+      break;
+    case kTVMFFIArray:
+      packed[0] = kTuple;
+      break;
+    case kTVMFFIShape:
+      packed[0] = kShape;
+      break;
     default:
       if (HoldsObject(value)) break;
       for (packed[0] = kDevice; kPlainTypes[packed[0]] != value.type_index;) {
@@ -81,10 +109,12 @@ jbyteArray Pack(JNIEnv* env, const TVMFFIAny& value, jlongArray slot) {
   }
   if (packed[0] >= kObject && HoldsObject(value)) TVMFFIObjectIncRef(value.v_obj);
   env->SetLongArrayRegion(slot, 0, 2, packed);
-  return packed[0] == kString || packed[0] == kBytes ? ToJava(env, {text.data, text.size}) : nullptr;
+  return packed[0] == kString || packed[0] == kBytes ? ToJava(env, {text.data, text.size})
+                                                     : nullptr;
 }
 
-jbyteArray CallFunction(JNIEnv* env, jclass, jlong function, jlongArray values, jobjectArray texts, jlongArray slot) {
+jbyteArray CallFunction(JNIEnv* env, jclass, jlong function, jlongArray values, jobjectArray texts,
+                        jlongArray slot) {
   std::vector<jlong> packed = FromJava(env, values);
   std::vector<TVMFFIAny> arguments(packed.size() / 2);
   bool ready = true;
@@ -95,7 +125,8 @@ jbyteArray CallFunction(JNIEnv* env, jclass, jlong function, jlongArray values, 
   }
   TVMFFIAny result{};
   jbyteArray text = nullptr;
-  if (ready && Check(env, TVMFFIFunctionCall(Pointer(function), arguments.data(), arguments.size(), &result))) {
+  if (ready && Check(env, TVMFFIFunctionCall(Pointer(function), arguments.data(), arguments.size(),
+                                             &result))) {
     text = Pack(env, result, slot);
     Drop(result);
   }
@@ -132,7 +163,9 @@ int CallJava(void* callback, const TVMFFIAny* arguments, int32_t count, TVMFFIAn
     TVMFFIErrorSetRaisedFromCStr("RuntimeError", "this thread cannot join the JVM");
     return -1;
   }
-  return StatusOf(thread.env, thread.env->CallStaticObjectMethod(java.owner, java.callback, callback, Number(arguments), count, Number(result)));
+  return StatusOf(thread.env,
+                  thread.env->CallStaticObjectMethod(java.owner, java.callback, callback,
+                                                     Number(arguments), count, Number(result)));
 }
 
 jlong MakeFunction(JNIEnv* env, jclass, jobject callback) {

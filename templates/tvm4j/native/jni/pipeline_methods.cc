@@ -13,14 +13,17 @@ struct Steps {
   jobject pipeline;
 };
 
-int RunStep(void* context, int32_t number, const TVMFFIObjectHandle* inputs, TVMFFIObjectHandle* outputs) {
+int RunStep(void* context, int32_t number, const TVMFFIObjectHandle* inputs,
+            TVMFFIObjectHandle* outputs) {
   auto [env, pipeline] = *static_cast<Steps*>(context);
   const TvmaStage& stage = tvma_plan.stages.items[number];
   jlongArray given = env->NewLongArray(stage.inputs.size);
   jlongArray taken = given ? env->NewLongArray(stage.outputs.size) : nullptr;
   if (!taken) return StatusOf(env, nullptr);
-  if (inputs) env->SetLongArrayRegion(given, 0, stage.inputs.size, reinterpret_cast<const jlong*>(inputs));
-  int status = StatusOf(env, env->CallStaticObjectMethod(java.owner, java.step, pipeline, number, given, taken));
+  if (inputs)
+    env->SetLongArrayRegion(given, 0, stage.inputs.size, reinterpret_cast<const jlong*>(inputs));
+  int status = StatusOf(
+      env, env->CallStaticObjectMethod(java.owner, java.step, pipeline, number, given, taken));
   env->GetLongArrayRegion(taken, 0, stage.outputs.size, reinterpret_cast<jlong*>(outputs));
   env->DeleteLocalRef(given);
   env->DeleteLocalRef(taken);
@@ -50,7 +53,8 @@ void RunPipeline(JNIEnv* env, jclass, jlong pipeline, jlongArray java_frame, job
   auto* outputs = destinations + tvma_plan.outputs.size;
   auto* nanoseconds = reinterpret_cast<int64_t*>(outputs + tvma_plan.outputs.size);
   Steps steps{env, owner};
-  if (!Check(env, tvma_run(Pointer(pipeline), inputs, outputs, nanoseconds, RunStep, &steps))) return;
+  if (!Check(env, tvma_run(Pointer(pipeline), inputs, outputs, nanoseconds, RunStep, &steps)))
+    return;
   for (int i = 0; i < tvma_plan.outputs.size; ++i) {
     if (!outputs[i] || !destinations[i] || !Deliver(outputs[i], destinations[i])) continue;
     TVMFFIObjectDecRef(outputs[i]);
@@ -73,7 +77,8 @@ void SetThreshold(JNIEnv*, jclass, jlong pipeline, jint index, jdouble value) {
 }
 
 // Image.java describes `geometry`, and has checked it against the pixels.
-void FillFromImage(JNIEnv* env, jclass, jlong pipeline, jint input, jlong tensor, jintArray argb, jobject y, jobject u, jobject v, jintArray geometry) {
+void FillFromImage(JNIEnv* env, jclass, jlong pipeline, jint input, jlong tensor, jintArray argb,
+                   jobject y, jobject u, jobject v, jintArray geometry) {
   jint g[11];
   env->GetIntArrayRegion(geometry, 0, 11, g);
   TvmaImage image{nullptr, nullptr, nullptr, g[0], g[1], g[2], g[3], g[4], g[5], g[6], g[7]};
@@ -105,7 +110,9 @@ Methods PipelineMethods() {
       Method("run", "(J[JLjava/lang/Object;)V", RunPipeline),
       Method("warmUp", "(J)V", WarmUp),
       Method("setThreshold", "(JID)V", SetThreshold),
-      Method("fillImage", "(JIJ[ILjava/nio/ByteBuffer;Ljava/nio/ByteBuffer;Ljava/nio/ByteBuffer;[I)V", FillFromImage),
+      Method("fillImage",
+             "(JIJ[ILjava/nio/ByteBuffer;Ljava/nio/ByteBuffer;Ljava/nio/ByteBuffer;[I)V",
+             FillFromImage),
       Method("labels", "(I)[B", Labels),
   };
 }

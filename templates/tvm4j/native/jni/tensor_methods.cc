@@ -7,7 +7,9 @@ namespace {
 
 DLTensor& Described(jlong tensor) { return *TVMFFITensorGetDLTensorPtr(Pointer(tensor)); }
 
-char* FirstByte(const DLTensor& tensor) { return static_cast<char*>(tensor.data) + tensor.byte_offset; }
+char* FirstByte(const DLTensor& tensor) {
+  return static_cast<char*>(tensor.data) + tensor.byte_offset;
+}
 
 TvmaType TypeOf(jint dtype, const std::vector<jlong>& shape) {
   return {__builtin_bit_cast(DLDataType, dtype), static_cast<int32_t>(shape.size()), shape.data()};
@@ -27,14 +29,17 @@ void RetainObject(JNIEnv*, jclass, jlong object) { TVMFFIObjectIncRef(Pointer(ob
 
 void ReleaseObject(JNIEnv*, jclass, jlong object) { TVMFFIObjectDecRef(Pointer(object)); }
 
-jlong Address(JNIEnv* env, jclass, jobject buffer) { return Number(env->GetDirectBufferAddress(buffer)); }
+jlong Address(JNIEnv* env, jclass, jobject buffer) {
+  return Number(env->GetDirectBufferAddress(buffer));
+}
 
 // The tensor keeps the buffer reachable, so native code may hold it for as long as it likes.
 jlong WrapBuffer(JNIEnv* env, jclass, jobject buffer, jint dtype, jlongArray java_shape) {
   std::vector<jlong> shape = FromJava(env, java_shape);
   TvmaType type = TypeOf(dtype, shape);
   TVMFFIObjectHandle tensor = nullptr;
-  Check(env, tvma_wrap(env->GetDirectBufferAddress(buffer), &type, DeleteGlobal, env->NewGlobalRef(buffer), &tensor));
+  Check(env, tvma_wrap(env->GetDirectBufferAddress(buffer), &type, DeleteGlobal,
+                       env->NewGlobalRef(buffer), &tensor));
   return Number(tensor);
 }
 

@@ -9,7 +9,8 @@ namespace {
 int64_t ElementOffset(const TvmaTerm& term, const Tensor& tensor) {
   bool flat = term.index.size == 1;
   if (!flat && term.index.size != tensor.ndim()) {
-    TVM_FFI_THROW(IndexError) << "its condition gives " << term.index.size << " indices for a tensor of rank " << tensor.ndim();
+    TVM_FFI_THROW(IndexError) << "its condition gives " << term.index.size
+                              << " indices for a tensor of rank " << tensor.ndim();
   }
   int64_t offset = 0;
   for (int axis = 0; axis < term.index.size; ++axis) {

@@ -63,9 +63,11 @@ struct Conversion {
     size_t channel_step = recipe.channels_last ? 1 : rows.size() * columns.size();
     T* pixel = out + y * columns.size() * pixel_step;
     for (const Tap& column : columns) {
-      Rgb rgb = image.quarter_turns % 2 ? Sample(image, rows[y], column) : Sample(image, column, rows[y]);
+      Rgb rgb =
+          image.quarter_turns % 2 ? Sample(image, rows[y], column) : Sample(image, column, rows[y]);
       if (recipe.channels == kTvmaBgr) rgb = Rgb{rgb[2], rgb[1], rgb[0], 0};
-      if (recipe.channels == kTvmaGray) rgb[0] = 0.299f * rgb[0] + 0.587f * rgb[1] + 0.114f * rgb[2];
+      if (recipe.channels == kTvmaGray)
+        rgb[0] = 0.299f * rgb[0] + 0.587f * rgb[1] + 0.114f * rgb[2];
       for (size_t c = 0; c < channels; ++c) {
         float value = rgb[c] * recipe.gain[c] + recipe.bias[c];
         pixel[c * channel_step] = static_cast<T>(std::is_integral_v<T> ? value + 0.5f : value);
@@ -102,11 +104,14 @@ void FillImage(const TvmaImageRecipe& recipe, const TvmaImage& image, const Tens
   if (recipe.resize == kTvmaCrop) across = down = std::min(across, down) * recipe.crop_fraction;
   if (recipe.resize == kTvmaFit) across = down = std::max(across, down);
 
-  auto along_x = Taps(sideways ? height : width, sideways ? down : across, image.left, image.width, turns >= 2);
-  auto along_y = Taps(sideways ? width : height, sideways ? across : down, image.top, image.height, turns == 1 || turns == 2);
+  auto along_x = Taps(sideways ? height : width, sideways ? down : across, image.left, image.width,
+                      turns >= 2);
+  auto along_y = Taps(sideways ? width : height, sideways ? across : down, image.top, image.height,
+                      turns == 1 || turns == 2);
   auto fill = [&](auto* out) {
     using T = std::remove_pointer_t<decltype(out)>;
-    Conversion<T>{recipe, image, sideways ? along_x : along_y, sideways ? along_y : along_x, out}.Run();
+    Conversion<T>{recipe, image, sideways ? along_x : along_y, sideways ? along_y : along_x, out}
+        .Run();
   };
   if (tensor.dtype() == kFloat32) return fill(reinterpret_cast<float*>(DataOf(tensor)));
   if (tensor.dtype() == kFloat16) return fill(reinterpret_cast<_Float16*>(DataOf(tensor)));

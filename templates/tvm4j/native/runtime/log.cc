@@ -10,7 +10,8 @@ void LogFatalImpl(const std::string&, int, const std::string& message) {
   throw ffi::Error("InternalError", message, "");
 }
 
-void LogMessageImpl(const std::string&, int, [[maybe_unused]] int level, const std::string& message) {
+void LogMessageImpl(const std::string&, int, [[maybe_unused]] int level,
+                    const std::string& message) {
   // Loading an executable warns once for each constant, though nothing is wrong.
   if (message.rfind("Scope ", 0) == 0) return;
 #ifdef __ANDROID__

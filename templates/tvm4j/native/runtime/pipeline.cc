@@ -21,7 +21,8 @@ auto InStage(const TvmaStage& stage, Action action) {
   try {
     return action();
   } catch (const ffi::Error& error) {
-    throw ffi::Error(error.kind(), "Stage '" + std::string(stage.name) + "': " + error.message(), "");
+    throw ffi::Error(error.kind(), "Stage '" + std::string(stage.name) + "': " + error.message(),
+                     "");
   }
 }
 
@@ -62,7 +63,8 @@ class Pipeline : public ffi::Object {
   }
 
   static Pipeline& From(TVMFFIObjectHandle handle) {
-    return *ffi::details::ObjectUnsafe::RawObjectPtrFromUnowned<Pipeline>(static_cast<TVMFFIObject*>(handle));
+    return *ffi::details::ObjectUnsafe::RawObjectPtrFromUnowned<Pipeline>(
+        static_cast<TVMFFIObject*>(handle));
   }
 
   void Load() {
@@ -102,7 +104,8 @@ class Pipeline : public ffi::Object {
         if (!std::all_of(inputs.begin(), inputs.end(), present)) return;
         if (!ConditionHolds(stage, slots, thresholds.data())) return;
         int64_t start = Now();
-        Tensors outputs = stage.kind == kTvmaJava ? RunStep(number, inputs, step, context) : RunNative(stage, inputs);
+        Tensors outputs = stage.kind == kTvmaJava ? RunStep(number, inputs, step, context)
+                                                  : RunNative(stage, inputs);
         for (int i = 0; i < stage.outputs.size; ++i) {
           slots[stage.outputs.items[i].slot] = std::move(outputs[i]);
         }
@@ -124,7 +127,8 @@ class Pipeline : public ffi::Object {
     auto call = [&](const TvmaEntry& entry, const Tensors& arguments) {
       Tensors outputs = models_[entry.build].Call(entry, arguments);
       if (outputs.size() != static_cast<size_t>(stage.outputs.size)) {
-        TVM_FFI_THROW(RuntimeError) << "the model gave " << outputs.size() << " outputs, not " << stage.outputs.size;
+        TVM_FFI_THROW(RuntimeError)
+            << "the model gave " << outputs.size() << " outputs, not " << stage.outputs.size;
       }
       return outputs;
     };

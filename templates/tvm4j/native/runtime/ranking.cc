@@ -8,7 +8,8 @@ namespace tvma {
 namespace {
 
 // Calls `use` with each row's number and values.
-void ForEachRow(const Tensor& input, const std::function<void(int64_t, std::vector<double>&)>& use) {
+void ForEachRow(const Tensor& input,
+                const std::function<void(int64_t, std::vector<double>&)>& use) {
   std::vector<double> row(input.size(input.ndim() - 1));
   int64_t rows = row.empty() ? 0 : input.numel() / row.size();
   for (int64_t number = 0; number < rows; ++number) {

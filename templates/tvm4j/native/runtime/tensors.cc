@@ -7,7 +7,8 @@ namespace tvma {
 using ffi::details::ObjectUnsafe;
 
 Tensor Borrow(TVMFFIObjectHandle tensor) {
-  return Tensor(ObjectUnsafe::ObjectPtrFromUnowned<ffi::TensorObj>(static_cast<TVMFFIObject*>(tensor)));
+  return Tensor(
+      ObjectUnsafe::ObjectPtrFromUnowned<ffi::TensorObj>(static_cast<TVMFFIObject*>(tensor)));
 }
 
 TVMFFIObjectHandle HandleOf(const Tensor& tensor) {
@@ -42,7 +43,8 @@ Tensor Wrap(const void* data, const TvmaType& type, void (*release)(void*), void
 
 int tvma_allocate(const TvmaType* type, TVMFFIObjectHandle* tensor) {
   TVM_FFI_SAFE_CALL_BEGIN();
-  *tensor = tvma::Release(tvma::NewTensor(tvm::ffi::ShapeView(type->shape, type->ndim), type->dtype));
+  *tensor =
+      tvma::Release(tvma::NewTensor(tvm::ffi::ShapeView(type->shape, type->ndim), type->dtype));
   TVM_FFI_SAFE_CALL_END();
 }
 

@@ -7,7 +7,9 @@ import java.util.List;
 public final class Device {
   /** Indexed by DLPack's device type. */
   private static final List<String> NAMES =
-      Arrays.asList("", "cpu", "cuda", "", "opencl", "", "", "vulkan", "metal", "vpi", "rocm", "", "", "", "", "webgpu", "hexagon");
+      Arrays.asList(
+          "", "cpu", "cuda", "", "opencl", "", "", "vulkan", "metal", "vpi", "rocm", "", "", "", "",
+          "webgpu", "hexagon");
 
   private static final int ATTRIBUTE_MAX_THREADS_PER_BLOCK = 1;
   private static final int ATTRIBUTE_WARP_SIZE = 2;
@@ -25,7 +27,8 @@ public final class Device {
   public Device(String deviceType, int deviceId) {
     this(NAMES.indexOf("cl".equals(deviceType) ? "opencl" : deviceType), deviceId);
     if (this.deviceType < 1) {
-      throw new TVMException.InvalidArgument("There is no device type " + deviceType + ". Try cpu.");
+      throw new TVMException.InvalidArgument(
+          "There is no device type " + deviceType + ". Try cpu.");
     }
   }
 
@@ -114,7 +117,8 @@ public final class Device {
 
   void require() {
     if (!exist()) {
-      throw new TVMException.Unsupported("This SDK has no runtime for " + this + ". Use Device.cpu().");
+      throw new TVMException.Unsupported(
+          "This SDK has no runtime for " + this + ". Use Device.cpu().");
     }
   }
 
@@ -126,7 +130,9 @@ public final class Device {
 
   @Override
   public boolean equals(Object other) {
-    return other instanceof Device && ((Device) other).deviceType == deviceType && ((Device) other).deviceId == deviceId;
+    return other instanceof Device
+        && ((Device) other).deviceType == deviceType
+        && ((Device) other).deviceId == deviceId;
   }
 
   @Override

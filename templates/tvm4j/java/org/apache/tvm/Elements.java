@@ -63,11 +63,21 @@ final class Elements {
     boolean chars = item == char.class && dtype.equals(TVMType.UINT16);
     if (item != carrier(dtype) && !halves && !flags && !chars) {
       throw new TVMException.InvalidArgument(
-          "A " + dtype + " tensor does not go with a " + item + "[]. Use a " + carrier(dtype) + "[].");
+          "A "
+              + dtype
+              + " tensor does not go with a "
+              + item
+              + "[]. Use a "
+              + carrier(dtype)
+              + "[].");
     }
     if (Array.getLength(array) != count()) {
       throw new TVMException.InvalidArgument(
-          "The tensor has " + count() + " elements, but the array has " + Array.getLength(array) + ".");
+          "The tensor has "
+              + count()
+              + " elements, but the array has "
+              + Array.getLength(array)
+              + ".");
     }
     if (halves) {
       copyHalves((float[]) array, intoTensor);

@@ -4,7 +4,9 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 
-/** A TVM function. Any thread may call it; pushed arguments belong to the thread that pushed them. */
+/**
+ * A TVM function. Any thread may call it; pushed arguments belong to the thread that pushed them.
+ */
 public final class Function extends TVMObject {
   /** Java code that TVM can call. What it throws reaches the outer caller as a cause. */
   public interface Callback {
@@ -42,7 +44,8 @@ public final class Function extends TVMObject {
   /** Makes a callback a global function, replacing any other if {@code override} is set. */
   public static void register(String name, Callback callback, boolean override) {
     Native.load();
-    Native.setGlobal(Native.encode(Checks.given(name, "name")), Checks.given(callback, "callback"), override);
+    Native.setGlobal(
+        Native.encode(Checks.given(name, "name")), Checks.given(callback, "callback"), override);
   }
 
   static TVMValue callGlobal(String name, Object... arguments) {

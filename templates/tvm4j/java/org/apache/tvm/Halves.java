@@ -12,7 +12,10 @@ final class Halves {
     }
     int magnitude = half & 0x7fff;
     int rebias = magnitude >= 0x7c00 ? 255 - 31 : 127 - 15;
-    float value = magnitude < 0x400 ? magnitude * SMALLEST_HALF : Float.intBitsToFloat((magnitude << 13) + (rebias << 23));
+    float value =
+        magnitude < 0x400
+            ? magnitude * SMALLEST_HALF
+            : Float.intBitsToFloat((magnitude << 13) + (rebias << 23));
     return half < 0 ? -value : value;
   }
 

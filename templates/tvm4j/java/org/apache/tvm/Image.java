@@ -35,16 +35,34 @@ public final class Image {
   }
 
   /** The planes of a YUV_420_888 frame, as direct buffers, each read from its position. */
-  public static Image yuv420(ByteBuffer y, ByteBuffer u, ByteBuffer v, int width, int height, int rowStride, int chromaRowStride, int chromaPixelStride) {
-    return new Image().setYuv420(y, u, v, width, height, rowStride, chromaRowStride, chromaPixelStride);
+  public static Image yuv420(
+      ByteBuffer y,
+      ByteBuffer u,
+      ByteBuffer v,
+      int width,
+      int height,
+      int rowStride,
+      int chromaRowStride,
+      int chromaPixelStride) {
+    return new Image()
+        .setYuv420(y, u, v, width, height, rowStride, chromaRowStride, chromaPixelStride);
   }
 
   /** Like {@link #argb}, reusing this object. The crop and the rotation are reset. */
   public synchronized Image setArgb(int[] pixels, int width, int height) {
     long needed = (long) width * height;
-    if (Checks.given(pixels, "pixels").length < needed || width < 1 || height < 1 || width > Integer.MAX_VALUE / 4) {
+    if (Checks.given(pixels, "pixels").length < needed
+        || width < 1
+        || height < 1
+        || width > Integer.MAX_VALUE / 4) {
       throw new TVMException.InvalidArgument(
-          "An array of " + pixels.length + " pixels cannot hold an image of " + width + " x " + height + ".");
+          "An array of "
+              + pixels.length
+              + " pixels cannot hold an image of "
+              + width
+              + " x "
+              + height
+              + ".");
     }
     reset(width, height, 4 * width);
     argb = pixels;
@@ -52,10 +70,20 @@ public final class Image {
   }
 
   /** Like {@link #yuv420}, reusing this object. The crop and the rotation are reset. */
-  public synchronized Image setYuv420(ByteBuffer y, ByteBuffer u, ByteBuffer v, int width, int height, int rowStride, int chromaRowStride, int chromaPixelStride) {
+  public synchronized Image setYuv420(
+      ByteBuffer y,
+      ByteBuffer u,
+      ByteBuffer v,
+      int width,
+      int height,
+      int rowStride,
+      int chromaRowStride,
+      int chromaPixelStride) {
     checkPlane("The Y plane", y, width, height, rowStride, 1);
-    checkPlane("The U plane", u, (width + 1) / 2, (height + 1) / 2, chromaRowStride, chromaPixelStride);
-    checkPlane("The V plane", v, (width + 1) / 2, (height + 1) / 2, chromaRowStride, chromaPixelStride);
+    checkPlane(
+        "The U plane", u, (width + 1) / 2, (height + 1) / 2, chromaRowStride, chromaPixelStride);
+    checkPlane(
+        "The V plane", v, (width + 1) / 2, (height + 1) / 2, chromaRowStride, chromaPixelStride);
     reset(width, height, rowStride);
     this.y = y;
     this.u = u;
@@ -70,10 +98,26 @@ public final class Image {
 
   /** Uses only this part, given in the pixels' own coordinates, before any rotation. */
   public synchronized Image crop(int left, int top, int width, int height) {
-    if (left < 0 || top < 0 || width < 1 || height < 1 || width > this.width - left || height > this.height - top) {
+    if (left < 0
+        || top < 0
+        || width < 1
+        || height < 1
+        || width > this.width - left
+        || height > this.height - top) {
       throw new TVMException.InvalidArgument(
-          "A crop of " + width + " x " + height + " at (" + left + ", " + top + ") does not lie inside the "
-              + this.width + " x " + this.height + " image.");
+          "A crop of "
+              + width
+              + " x "
+              + height
+              + " at ("
+              + left
+              + ", "
+              + top
+              + ") does not lie inside the "
+              + this.width
+              + " x "
+              + this.height
+              + " image.");
     }
     geometry[LEFT] = left;
     geometry[TOP] = top;
@@ -85,7 +129,8 @@ public final class Image {
   /** Sets the clockwise turn that makes the picture upright, as CameraX reports it. */
   public synchronized Image rotate(int degrees) {
     if (degrees % 90 != 0) {
-      throw new TVMException.InvalidArgument("A rotation must be a multiple of 90 degrees, not " + degrees + ".");
+      throw new TVMException.InvalidArgument(
+          "A rotation must be a multiple of 90 degrees, not " + degrees + ".");
     }
     geometry[QUARTER_TURNS] = degrees / 90 & 3;
     return this;
@@ -110,15 +155,30 @@ public final class Image {
   }
 
   /** Cameras end a plane right after its last sample, without the last row's padding. */
-  private static void checkPlane(String name, ByteBuffer plane, int columns, int rows, int rowStride, int pixelStride) {
+  private static void checkPlane(
+      String name, ByteBuffer plane, int columns, int rows, int rowStride, int pixelStride) {
     if (!Checks.given(plane, name).isDirect()) {
       throw new TVMException.InvalidArgument(name + " must be a direct buffer.");
     }
     long rowBytes = (columns - 1L) * pixelStride + 1;
-    if (columns < 1 || rows < 1 || pixelStride < 1 || rowStride < rowBytes || plane.remaining() < (rows - 1L) * rowStride + rowBytes) {
+    if (columns < 1
+        || rows < 1
+        || pixelStride < 1
+        || rowStride < rowBytes
+        || plane.remaining() < (rows - 1L) * rowStride + rowBytes) {
       throw new TVMException.InvalidArgument(
-          name + " has " + plane.remaining() + " bytes, which cannot hold " + columns + " x " + rows
-              + " samples with a row stride of " + rowStride + " and a pixel stride of " + pixelStride + ".");
+          name
+              + " has "
+              + plane.remaining()
+              + " bytes, which cannot hold "
+              + columns
+              + " x "
+              + rows
+              + " samples with a row stride of "
+              + rowStride
+              + " and a pixel stride of "
+              + pixelStride
+              + ".");
     }
   }
 }

@@ -26,7 +26,8 @@ public final class Module extends TVMObject {
     }
     try (Function loader = Function.getFunction("ffi.Module.load_from_file." + format)) {
       if (loader == null) {
-        throw new TVMException.InvalidArgument("This runtime cannot load the format " + format + ".");
+        throw new TVMException.InvalidArgument(
+            "This runtime cannot load the format " + format + ".");
       }
       return loader.call(path, format).asModule();
     }
@@ -58,7 +59,8 @@ public final class Module extends TVMObject {
       found = Function.callGlobal("ffi.ModuleGetFunction", this, name, queryImports);
     }
     if (found.isNull()) {
-      throw new TVMException.InvalidArgument("This " + typeKey() + " module has no function " + name + ".");
+      throw new TVMException.InvalidArgument(
+          "This " + typeKey() + " module has no function " + name + ".");
     }
     Function function = found.asFunction();
     if (typeKey().equals("relax.VirtualMachine")) {

@@ -30,15 +30,22 @@ final class Native {
       refusal =
           Build.FINGERPRINT.equals(fingerprint())
               ? start()
-              : "The Java classes and lib" + Build.LIBRARY + ".so come from different builds."
+              : "The Java classes and lib"
+                  + Build.LIBRARY
+                  + ".so come from different builds."
                   + " Run `tvm-android build`, and use both from its AAR.";
     } catch (LinkageError error) {
       TVMException failure =
           new TVMException.Unsupported(
-              "Cannot load lib" + Build.LIBRARY + ".so. This device is " + System.getProperty("os.arch")
-                  + ", and the SDK was built for " + Build.ABIS
+              "Cannot load lib"
+                  + Build.LIBRARY
+                  + ".so. This device is "
+                  + System.getProperty("os.arch")
+                  + ", and the SDK was built for "
+                  + Build.ABIS
                   + ". If the device's ABI is missing, add it to `abis` in tvm-android.toml. ("
-                  + error.getMessage() + ")");
+                  + error.getMessage()
+                  + ")");
       failure.initCause(error);
       throw failure;
     }
@@ -138,7 +145,14 @@ final class Native {
   static native void setThreshold(long pipeline, int index, double value);
 
   static native void fillImage(
-      long pipeline, int input, long tensor, int[] argb, ByteBuffer y, ByteBuffer u, ByteBuffer v, int[] geometry);
+      long pipeline,
+      int input,
+      long tensor,
+      int[] argb,
+      ByteBuffer y,
+      ByteBuffer u,
+      ByteBuffer v,
+      int[] geometry);
 
   static native byte[] labels(int stage);
 }

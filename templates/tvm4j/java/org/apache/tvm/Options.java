@@ -32,7 +32,8 @@ public final class Options {
   /** How many threads compute, counting the caller. 0 means one for each chosen core. */
   public Options threads(int count) {
     if (count < 0 || count > MAX_THREADS) {
-      throw new TVMException.InvalidArgument("threads must be from 0 to " + MAX_THREADS + ", not " + count + ".");
+      throw new TVMException.InvalidArgument(
+          "threads must be from 0 to " + MAX_THREADS + ", not " + count + ".");
     }
     return new Options(count, cores, lazy);
   }

@@ -27,8 +27,11 @@ public final class Outputs {
   public Tensor get(int output) {
     if (tensors[output] == null) {
       throw new TVMException(
-          "There is no '" + signature.outputs.get(output).name() + "', because the stage '"
-              + signature.outputStages.get(output) + "' did not run. Ask the result whether it ran first.");
+          "There is no '"
+              + signature.outputs.get(output).name()
+              + "', because the stage '"
+              + signature.outputStages.get(output)
+              + "' did not run. Ask the result whether it ran first.");
     }
     return tensors[output];
   }
@@ -64,7 +67,8 @@ public final class Outputs {
     int[] indices = get(indicesOutput).toIntArray();
     int k = (int) shape[shape.length - 1];
     if (row < 0 || (row + 1L) * k > scores.length) {
-      throw new TVMException.InvalidArgument("There is no row " + row + " in " + get(scoresOutput) + ".");
+      throw new TVMException.InvalidArgument(
+          "There is no row " + row + " in " + get(scoresOutput) + ".");
     }
     List<Prediction> best = new ArrayList<>();
     for (int i = row * k; i < (row + 1) * k; i++) {

@@ -8,8 +8,22 @@ import java.util.List;
 final class Packed implements AutoCloseable {
   /** function_methods.cc has the same list. From OBJECT on, the bits are a reference. */
   private enum Kind {
-    NULL, LONG, BOOLEAN, DOUBLE, POINTER, TYPE, DEVICE, STRING, BYTES,
-    OBJECT, TENSOR, LENT_TENSOR, FUNCTION, MODULE, TUPLE, SHAPE
+    NULL,
+    LONG,
+    BOOLEAN,
+    DOUBLE,
+    POINTER,
+    TYPE,
+    DEVICE,
+    STRING,
+    BYTES,
+    OBJECT,
+    TENSOR,
+    LENT_TENSOR,
+    FUNCTION,
+    MODULE,
+    TUPLE,
+    SHAPE
   }
 
   private static final Kind[] KINDS = Kind.values();
@@ -83,7 +97,10 @@ final class Packed implements AutoCloseable {
       set(index, ((TVMValue) value).plain);
     } else if (value instanceof Double || value instanceof Float) {
       put(index, Kind.DOUBLE, Double.doubleToRawLongBits(((Number) value).doubleValue()));
-    } else if (value instanceof Long || value instanceof Integer || value instanceof Short || value instanceof Byte) {
+    } else if (value instanceof Long
+        || value instanceof Integer
+        || value instanceof Short
+        || value instanceof Byte) {
       put(index, Kind.LONG, ((Number) value).longValue());
     } else if (value instanceof Boolean) {
       put(index, Kind.BOOLEAN, (Boolean) value ? 1 : 0);
@@ -109,7 +126,9 @@ final class Packed implements AutoCloseable {
       put(index, Kind.OBJECT, container("ffi.Shape", sizes));
     } else {
       throw new TVMException.InvalidArgument(
-          "A " + value.getClass().getName() + " cannot be passed to TVM. Use a number, a String, a byte[],"
+          "A "
+              + value.getClass().getName()
+              + " cannot be passed to TVM. Use a number, a String, a byte[],"
               + " a long[] for a shape, a List for a tuple, or a TVM object.");
     }
   }

@@ -25,7 +25,11 @@ public final class Pipeline implements AutoCloseable {
     this.signature = signature;
     this.steps = steps.clone();
     this.thresholds = thresholds.clone();
-    handle = new Handle(this, Native.open(options.threads, options.cores.ordinal(), options.lazy), signature.name);
+    handle =
+        new Handle(
+            this,
+            Native.open(options.threads, options.cores.ordinal(), options.lazy),
+            signature.name);
   }
 
   /** Returns the value, or throws if it is null. */
@@ -57,7 +61,10 @@ public final class Pipeline implements AutoCloseable {
       if (Checks.given(inputs[i], spec.name()) instanceof Tensor) {
         spec.match((Tensor) inputs[i], sizes);
       } else {
-        shapes[i] = inputs[i] instanceof Image ? spec.shape(sizes) : spec.match(Array.getLength(inputs[i]), sizes);
+        shapes[i] =
+            inputs[i] instanceof Image
+                ? spec.shape(sizes)
+                : spec.match(Array.getLength(inputs[i]), sizes);
       }
     }
     try (Frame frame = new Frame(signature)) {
@@ -80,7 +87,8 @@ public final class Pipeline implements AutoCloseable {
       frame.copyTimes(outputs.nanoseconds);
       for (int i = 0; i < outputs.tensors.length; i++) {
         try (Tensor made = frame.takeOutput(i)) {
-          outputs.tensors[i] = made == null ? null : made.copyTo(Tensor.empty(made.shape(), made.dtype()));
+          outputs.tensors[i] =
+              made == null ? null : made.copyTo(Tensor.empty(made.shape(), made.dtype()));
         }
       }
       return outputs;
@@ -95,7 +103,8 @@ public final class Pipeline implements AutoCloseable {
       inputs.add(Checks.given(named, "inputs").get(spec.name()));
     }
     if (inputs.contains(null) || named.size() != names.size()) {
-      throw new TVMException.InvalidArgument("The inputs are " + names + ", but the map has " + named.keySet() + ".");
+      throw new TVMException.InvalidArgument(
+          "The inputs are " + names + ", but the map has " + named.keySet() + ".");
     }
     return run(inputs.toArray());
   }

@@ -73,11 +73,17 @@ public final class TVMType {
     Matcher parts = NAME.matcher(String.valueOf(name));
     if (!parts.matches() || name.equals("float8") || lanes < 1 || lanes > Short.MAX_VALUE) {
       throw new TVMException.InvalidArgument(
-          "There is no type " + name + " with " + lanes + " lanes. Use a name such as float32, int64, uint8 or bool.");
+          "There is no type "
+              + name
+              + " with "
+              + lanes
+              + " lanes. Use a name such as float32, int64, uint8 or bool.");
     }
     int code = Arrays.asList(FAMILIES).indexOf(parts.group(1));
     int usual = code == BOOLEAN ? 8 : code == HANDLE ? 64 : 32;
-    return code | (parts.group(2) == null ? usual : Integer.parseInt(parts.group(2))) << 8 | lanes << 16;
+    return code
+        | (parts.group(2) == null ? usual : Integer.parseInt(parts.group(2))) << 8
+        | lanes << 16;
   }
 
   int packed() {

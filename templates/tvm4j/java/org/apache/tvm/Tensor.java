@@ -13,8 +13,8 @@ import java.util.Arrays;
 /**
  * A dense, row-major array in 64-byte aligned native memory.
  *
- * <p>Unsigned types use the signed Java type of their size. float16 and bfloat16 convert to and from
- * float[], or give their bits as short[].
+ * <p>Unsigned types use the signed Java type of their size. float16 and bfloat16 convert to and
+ * from float[], or give their bits as short[].
  *
  * <p>A buffer from a tensor, and any slice of it, stays valid for as long as the app holds it, even
  * after {@link #close}. For that, a tensor that TVM itself allocated, such as a {@link Function}'s
@@ -132,14 +132,19 @@ public final class Tensor extends TensorBase {
     }
     if (!valid || !(size <= Memory.MAX_BYTES)) {
       throw new TVMException.InvalidArgument(
-          "There can be no tensor " + dtype + Arrays.toString(shape)
-              + ": sizes must not be negative, elements must be whole bytes, and the limit is 2 GB.");
+          "There can be no tensor "
+              + dtype
+              + Arrays.toString(shape)
+              + ": sizes must not be negative, elements must be whole bytes, and the limit is 2"
+              + " GB.");
     }
     return (int) size;
   }
 
   private static ByteBuffer viewOf(long pointer, int size) {
-    return size == 0 ? Memory.allocate(0) : Native.view(pointer, size).order(ByteOrder.nativeOrder());
+    return size == 0
+        ? Memory.allocate(0)
+        : Native.view(pointer, size).order(ByteOrder.nativeOrder());
   }
 
   public TVMType dtype() {
@@ -163,7 +168,9 @@ public final class Tensor extends TensorBase {
     return Device.cpu();
   }
 
-  /** The tensor's own memory in native byte order. Each call rewinds and returns the same buffer. */
+  /**
+   * The tensor's own memory in native byte order. Each call rewinds and returns the same buffer.
+   */
   public synchronized ByteBuffer buffer() {
     if (byteView == null) {
       byteView = lasting().duplicate();
@@ -423,7 +430,8 @@ public final class Tensor extends TensorBase {
 
   private synchronized Buffer typed(Class<?> item) {
     if (Elements.carrier(dtype) != item) {
-      throw new TVMException.InvalidArgument("The elements of a " + dtype + " tensor are not " + item + "s.");
+      throw new TVMException.InvalidArgument(
+          "The elements of a " + dtype + " tensor are not " + item + "s.");
     }
     if (typedView == null) {
       typedView = Elements.view(dtype, lasting());

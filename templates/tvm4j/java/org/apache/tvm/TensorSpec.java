@@ -46,7 +46,8 @@ public final class TensorSpec {
   public long[] shape() {
     long[] shape = new long[hasRank() ? dimensions.length : 0];
     for (int axis = 0; axis < shape.length; axis++) {
-      shape[axis] = dimensions[axis] instanceof Number ? ((Number) dimensions[axis]).longValue() : -1;
+      shape[axis] =
+          dimensions[axis] instanceof Number ? ((Number) dimensions[axis]).longValue() : -1;
     }
     return shape;
   }
@@ -89,7 +90,12 @@ public final class TensorSpec {
     }
     if (open < 0 ? length != known : known == 0 || length % known != 0) {
       throw mismatch(
-          "its array has " + length + " elements, not " + (open < 0 ? "" : "a multiple of ") + (long) known, sizes);
+          "its array has "
+              + length
+              + " elements, not "
+              + (open < 0 ? "" : "a multiple of ")
+              + (long) known,
+          sizes);
     }
     if (open >= 0) {
       shape[open] = (long) (length / known);
@@ -111,7 +117,14 @@ public final class TensorSpec {
 
   private TVMException mismatch(String found, Map<String, Long> sizes) {
     return new TVMException.InvalidArgument(
-        "'" + name + "' must be " + type() + (sizes.isEmpty() ? "" : " with " + sizes) + ", but " + found + ".");
+        "'"
+            + name
+            + "' must be "
+            + type()
+            + (sizes.isEmpty() ? "" : " with " + sizes)
+            + ", but "
+            + found
+            + ".");
   }
 
   private String type() {

@@ -10,7 +10,8 @@ import java.util.WeakHashMap;
  * of another thread's result.
  */
 final class VmGuard {
-  private final Set<Thread> displaced = Collections.newSetFromMap(new WeakHashMap<Thread, Boolean>());
+  private final Set<Thread> displaced =
+      Collections.newSetFromMap(new WeakHashMap<Thread, Boolean>());
   private Thread lastSetter;
 
   /** One of the VM's functions. */

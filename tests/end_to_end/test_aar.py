@@ -1,0 +1,272 @@
+"""From two models to an AAR through real Gradle, and that AAR in other tools' hands."""
+
+import json
+import os
+import re
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+
+import tvm_android
+from support import zoo
+from support.projects import cli, refused
+from support.tools import jars
+from tvm_android.execution.desktop import build_for_desktop
+from tvm_android.project.config import read_config
+from tvm_android.project.loading import load_project
+from tvm_android.tools import gradle, process
+from tvm_android.tools.jdk import require_jdk
+
+X = zoo.noise(1, 8)
+
+
+@pytest.fixture(scope="module")
+def built(shelf, tmp_path_factory):
+    out = tmp_path_factory.mktemp("aar") / "my projèct, new"
+    result = cli(
+        "new",
+        f"backbone={shelf}/classifier",
+        shelf / "head",
+        "--out",
+        out,
+        "--name",
+        "Vision",
+        "--abi",
+        "aarch64",
+        "--abi",
+        "x86_64",
+        "--build",
+    )
+    assert result.exit_code == 0, result.output
+    return out
+
+
+@pytest.fixture
+def copy(built, tmp_path):
+    return shutil.copytree(
+        built, tmp_path / "moved", ignore=shutil.ignore_patterns("build", ".gradle")
+    )
+
+
+@pytest.fixture
+def unpacked(built, tmp_path):
+    with zipfile.ZipFile(built / "dist/vision-1.0.0.aar") as aar:
+        aar.extractall(tmp_path)
+    return tmp_path
+
+
+def java(*arguments):
+    return process.run("run Java", [require_jdk().tool("java"), *arguments])
+
+
+def desktop_library(folder):
+    return (
+        f"-Djava.library.path={build_for_desktop(load_project(read_config(folder)), {}).libraries}"
+    )
+
+
+def test_one_library_for_each_abi_and_a_clean_audit(built):
+    report = json.loads(cli("verify", built / "dist/vision-1.0.0.aar", "--json").stdout)
+    assert list(report["libraries"]) == [
+        f"jni/{abi}/libcom_example_vision.so" for abi in ("arm64-v8a", "x86_64")
+    ]
+    assert (report["ok"], report["findings"], report["package"]) == (
+        True,
+        [],
+        "com.example.vision",
+    )  # No lambdas either.
+
+
+def test_licences_travel_in_the_aar(unpacked):
+    with zipfile.ZipFile(unpacked / "classes.jar") as jar:
+        texts = {
+            name.rpartition("/")[2]: jar.read(name)
+            for name in jar.namelist()
+            if "/licenses/com.example.vision/" in name
+        }
+    assert b"LLVM Exceptions" in texts["llvm-LICENSE.txt"]
+    assert b"Apache License" in texts["tvm-ffi-LICENSE.txt"]
+    assert b"DLPack" in texts["README.txt"]
+
+
+def test_run_and_bench(copy, tmp_path):
+    np.save(tmp_path / "x.npy", np.asfortranarray(X.astype(">f8")))
+    assert (
+        cli(
+            "run", copy, "--input", f"x={tmp_path}/x.npy", "--output", tmp_path / "out.npz"
+        ).exit_code
+        == 0
+    )
+    outputs, (probs, features) = np.load(tmp_path / "out.npz"), zoo.classify(X)
+    assert list(outputs) == ["output0", "output"]
+    np.testing.assert_allclose(outputs["output0"], probs, atol=1e-6)
+    np.testing.assert_allclose(outputs["output"], features @ zoo.weights(6, 3, 2), atol=1e-5)
+    report = json.loads(cli("bench", copy, "--runs", 7, "--threads", 2, "--json").stdout)
+    assert (report["runs"], list(report["stages"])) == (7, ["backbone", "head"])
+    assert report["median_ms"] > 0
+    assert "Did you mean 'x'?" in refused("run", copy, "--input", f"xx={tmp_path}/x.npy")
+    assert "x: float32[1, 8]" in refused("run", copy)
+
+
+def test_gradle_alone_builds_it_offline(copy, tmp_path):
+    tools = tmp_path / "bin"
+    tools.mkdir()
+    for name in ("sh", "uname", "xargs", "sed", "tr", "ls", "dirname", "echo"):
+        (tools / name).symlink_to(shutil.which(name))
+    env = {
+        "PATH": str(tools),
+        "JAVA_HOME": str(require_jdk().home),
+        "GRADLE_USER_HOME": str(tmp_path / "home"),
+    }
+    process.run(
+        "run Gradle",
+        [gradle.require_gradle(), "--offline", "--no-daemon", "clean", "build", "javadoc"],
+        cwd=copy,
+        env=env,
+    )
+    assert (copy / "sdk/build/outputs/aar/vision-1.0.0.aar").read_bytes() == (
+        copy / "dist/vision-1.0.0.aar"
+    ).read_bytes()
+    assert os.access(copy / "gradlew", os.X_OK)
+    assert (
+        f"gradle-{gradle.VERSION}-bin.zip"
+        in (copy / "gradle/wrapper/gradle-wrapper.properties").read_text()
+    )
+
+
+def test_a_gradle_failure_shows_its_cause_and_keeps_the_last_aar(copy):
+    before = (copy / "dist/vision-1.0.0.aar").read_bytes()
+    (copy / "sdk/src/main/java/Mine.java").write_text("class Mine { int x = undefinedName; }")
+    result = cli("build", copy)
+    assert result.exit_code == 3
+    assert "Mine.java:1" in result.stderr
+    assert "undefinedName" in result.stderr
+    assert (copy / "dist/vision-1.0.0.aar").read_bytes() == before
+
+
+def test_build_follows_the_file_and_keeps_the_users_work(copy):
+    config, generated = (
+        copy / "tvm-android.toml",
+        copy / "sdk/src/main/java/com/example/vision/Vision.java",
+    )
+    config.write_text(
+        config.read_text().replace("com.example.vision", "org.acme.eyes").replace(', "x86_64"', "")
+    )
+    (copy / "notes.txt").write_text("mine")
+    original = generated.read_text()
+    generated.write_text(original + "// my edit")
+    assert "Vision.java" in refused("build", copy)
+    assert generated.read_text().endswith("my edit")
+    generated.write_text(original, newline="\r\n")
+    assert list(tvm_android.verify(tvm_android.build(copy).aar)["libraries"]) == [
+        "jni/arm64-v8a/liborg_acme_eyes.so"
+    ]
+    assert not (copy / "sdk/src/main/java/com").exists()
+    assert (copy / "notes.txt").read_text() == "mine"
+
+
+def test_new_never_overwrites_and_leaves_nothing_after_a_failure(
+    built, shelf, tmp_path, monkeypatch
+):
+    assert "not an empty folder" in refused("new", shelf / "head", "--out", built)
+    monkeypatch.setattr(gradle, "require_gradle", lambda: shutil.which("false"))
+    assert cli("new", shelf / "head", "--out", tmp_path / "a/b", "--build").exit_code == 3
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_only_api_24_is_used(unpacked):
+    sniffer = jars("sniffer")
+    (unpacked / "Sniff.java").write_text(
+        """
+        import org.codehaus.mojo.animal_sniffer.*;
+        class Sniff {
+          public static void main(String[] args) throws Exception {
+            SignatureChecker checker = new SignatureChecker(new java.io.FileInputStream(args[0]),
+                java.util.Set.of("com.example.*"), new org.codehaus.mojo.animal_sniffer.logging.PrintWriterLogger(System.out));
+            checker.setSourcePath(java.util.List.of());
+            checker.process(new java.io.File(args[1]));
+            System.out.print("broken: " + checker.isSignatureBroken());
+          }
+        }"""
+    )
+    (unpacked / "Late.java").write_text("class Late { Object o = java.time.Instant.now(); }")
+    process.run("compile", [require_jdk().tool("javac"), "--release", "8", unpacked / "Late.java"])
+    sniff = ["-cp", sniffer / "*", unpacked / "Sniff.java", next(sniffer.glob("*.signature"))]
+    assert java(*sniff, unpacked / "classes.jar") == "broken: false"
+    assert java(*sniff, unpacked / "Late.class").endswith("broken: true")
+
+
+def readme_block(built, language):
+    return re.search(rf"```{language}\n(.*?)```", (built / "README.md").read_text(), re.S)[1]
+
+
+def test_the_readmes_java_runs_after_shrinking(built, unpacked):
+    call = readme_block(built, "java").rstrip().removesuffix("}")
+    (unpacked / "App.java").write_text(
+        f"""import com.example.vision.Vision;
+        public class App {{ public static void main(String[] args) {{
+          float[] x = {{{", ".join(f"{value}f" for value in X[0])}}};
+          {call} System.out.print(output0Values[0]); }} }} }}"""
+    )
+    jdk, shrunk = require_jdk(), unpacked / "shrunk.jar"
+    process.run(
+        "compile",
+        [
+            jdk.tool("javac"),
+            "-cp",
+            unpacked / "classes.jar",
+            "-d",
+            unpacked / "app",
+            unpacked / "App.java",
+        ],
+    )
+    rules = [
+        "-injars",
+        f"{unpacked}/app:{unpacked}/classes.jar",
+        "-outjars",
+        shrunk,
+        "-libraryjars",
+        jdk.home / "jmods/java.base.jmod",
+        "-keep class App { public static void main(java.lang.String[]); }",
+    ]
+    java("-cp", jars("proguard") / "*", "proguard.ProGuard", *rules, f"@{unpacked}/proguard.txt")
+    assert "com/example/vision/Vision.class" not in zipfile.ZipFile(shrunk).namelist()
+    assert float(
+        java("-Xcheck:jni", desktop_library(built), "-cp", shrunk, "App")
+    ) == pytest.approx(zoo.classify(X)[0][0, 0], abs=1e-6)
+
+
+def test_the_readmes_kotlin_runs(built, unpacked):
+    call = readme_block(built, "kotlin").rstrip().removesuffix("}")
+    (unpacked / "app.kt").write_text(
+        f"""import com.example.vision.Vision
+        fun main() {{
+          val x = floatArrayOf({", ".join(f"{value}f" for value in X[0])})
+          {call} print(output0Values[0]) }} }}"""
+    )
+    kotlin = jars("kotlin")
+    path = f"{unpacked}/classes.jar:{next(kotlin.glob('kotlin-stdlib-2*'))}"
+    java(
+        "-cp",
+        kotlin / "*",
+        "org.jetbrains.kotlin.cli.jvm.K2JVMCompiler",
+        "-no-stdlib",
+        "-no-reflect",
+        "-cp",
+        path,
+        "-d",
+        unpacked / "app",
+        unpacked / "app.kt",
+    )
+    assert float(
+        java(desktop_library(built), "-cp", f"{path}:{unpacked}/app", "AppKt")
+    ) == pytest.approx(zoo.classify(X)[0][0, 0], abs=1e-6)
+
+
+def test_demo_and_doctor(tmp_path):
+    report = json.loads(cli("demo", "--out", tmp_path / "demo", "--json").stdout)
+    assert max(report["probs"], key=report["probs"].get) == "rising"
+    assert tvm_android.verify(report["aar"])["ok"]
+    assert f"found   Gradle {gradle.VERSION}" in cli("doctor").stdout

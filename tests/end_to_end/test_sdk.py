@@ -1,0 +1,193 @@
+import os
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+
+import tvm_android
+from support import linking, zoo
+from support.projects import JAVA, JavaSuite, project, refused, write_config
+from tvm_android.execution.desktop import build_for_desktop
+from tvm_android.project.config import read_config
+from tvm_android.project.loading import load_project
+from tvm_android.targets import DESKTOP
+from tvm_android.tools import process
+from tvm_android.tools.jdk import require_jdk
+
+X, ROWS = zoo.noise(3, 8), zoo.noise(9, 64)
+PROBS, FEATURES = zoo.classify(X)
+SCORES = FEATURES / 2 @ zoo.weights(6, 3, 2)
+
+BODY = """
+    models.base = { artifacts = ["SHELF/dynamic"], outputs = ["probs", "features"] }
+    models.head.artifacts = ["head.so", "SHELF/dynamic_head/arm64-v8a.tar"]
+    models.threaded.artifacts = ["SHELF/threaded"]
+    thresholds.confident = 0.1
+
+    [[stages]]
+    model = "base"
+
+    [[stages]]
+    java = "Between"
+    implementation = "Halve.java"
+    inputs = { features = "base.features" }
+    outputs = { halved = "float32[batch, 6]", count = "int32[]" }
+    when = "max(base.probs) >= confident"
+
+    [[stages]]
+    model = "head"
+    inputs = { features = "between.halved" }
+
+    [[stages]]
+    name = "best"
+    op = "top_k"
+    k = 9
+    labels = "labels.txt"
+    inputs = { input = "base.probs" }
+
+    [[stages]]
+    model = "threaded"
+    inputs = { x = "input.rows" }
+
+    [outputs]
+    probs = "base.probs"
+    scores = "head.output"
+    count = "between.count"
+    doubled = "threaded.output"
+    best_scores = "best.scores"
+    best_indices = "best.indices"
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(shelf, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sdk")
+    linking.library(folder / "head.so", [shelf / "dynamic_head/desktop.tar"], DESKTOP)
+    shutil.copy(JAVA / "Halve.java", folder)
+    (folder / "labels.txt").write_text(
+        'cat\nhéron 🐦\n\nsay "hi" */\n\n', "utf-8-sig", newline="\r\n"
+    )
+    write_config(folder, BODY.replace("SHELF", str(shelf)))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def suite(folder):
+    arrays = {
+        "x": X,
+        "rows": ROWS,
+        "probs": PROBS,
+        "scores": SCORES,
+        "doubled": ROWS * 2 + 1,
+        "order": np.argsort(-PROBS).astype("int32"),
+    }
+    return JavaSuite("SdkTests", load_project(read_config(folder)), folder, **arrays)
+
+
+@pytest.mark.parametrize(
+    "test", [name for name in JavaSuite.tests("SdkTests") if name != "workersMoveToTheChosenCores"]
+)
+def test_sdk(suite, test):
+    suite.run(test, f"-Dseconds={os.environ.get('TVM_ANDROID_SOAK_SECONDS', 2)}")
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_big_and_little_cores(suite, tmp_path):
+    *others, big = sorted(os.sched_getaffinity(0))
+    for core, frequency in ((others[0], 1000), (big, 3000)):
+        (tmp_path / f"cpu{core}/cpufreq").mkdir(parents=True)
+        (tmp_path / f"cpu{core}/cpufreq/cpuinfo_max_freq").write_text(f"{frequency}\n")
+    little = f"{others[0]}-{others[-1]}" if len(others) > 1 else str(others[0])
+    suite.run(
+        "workersMoveToTheChosenCores",
+        env={"TVM_ANDROID_CPU_DIR": str(tmp_path), "LITTLE": little, "BIG": str(big)},
+    )
+
+
+def test_a_java_stage_travels_with_the_project(folder, tmp_path):
+    built = tvm_android.new(config=folder / "tvm-android.toml", out=tmp_path / "out", build=True)
+    assert list(tvm_android.verify(built.aar)["libraries"]) == [
+        "jni/arm64-v8a/libcom_example_demo.so"
+    ]
+    source = built.folder / "sdk/src/main/java/steps/Halve.java"
+    source.write_text(source.read_text().replace("/= 2", "/= 4"))
+    np.testing.assert_allclose(
+        tvm_android.run(built.folder, {"x": X, "rows": ROWS})["scores"], SCORES / 2, atol=1e-5
+    )
+    with pytest.raises(tvm_android.InputError, match="written in Java"):
+        tvm_android.run(built.folder, {"x": X, "rows": ROWS}, system_root=tmp_path)
+
+
+def test_a_java_stage_without_a_source_cannot_run_here(tmp_path):
+    built = project(tmp_path, 'stages = [{ java = "Source", outputs.y = "float32[1]" }]')
+    assert "implementation =" in refused("bench", tmp_path)
+    assert (build_for_desktop(built, {}).classes / "com/example/demo/Demo$Source.class").exists()
+
+
+def test_sizes_are_checked_across_inputs(tmp_path):
+    module = zoo.module(
+        main=(
+            {"ids": (["batch", "length"], "int64"), "mask": (["batch", "length"], "bool")},
+            lambda _, ids, mask: zoo.op.where(mask, ids, -ids),
+        )
+    )
+    zoo.export(module, tmp_path / "m.tar")
+    JavaSuite("SizeTests", project(tmp_path, 'models.m.artifacts = ["m.tar"]'), tmp_path).run(
+        "sizesAreInferredAndChecked"
+    )
+
+
+def test_two_sdks_share_an_app(shelf, tmp_path):
+    names, jars, libraries = [], [], []
+    for name in ("First", "Second"):
+        (tmp_path / name).mkdir()
+        linked = [
+            linking.library(
+                tmp_path / name / f"{target}.so", [shelf / f"picky/{target}.tar"], *rest
+            )
+            for target, *rest in (("arm64-v8a",), ("desktop", DESKTOP))
+        ]
+        built = tvm_android.new(
+            [f"m={path}" for path in linked], out=tmp_path / name / "out", name=name, build=True
+        )
+        with zipfile.ZipFile(built.aar) as aar:
+            jars.append(aar.extract("classes.jar", tmp_path / name))
+            entries = [
+                *(
+                    entry
+                    for entry in aar.namelist()
+                    if entry.startswith(("jni/", "res/", "assets/"))
+                ),
+                *zipfile.ZipFile(jars[-1]).namelist(),
+            ]
+        names.append(
+            {entry for entry in entries if not entry.endswith(("/", "MANIFEST.MF"))}
+            | {tvm_android.verify(built.aar)["package"]}
+        )
+        libraries.append(
+            str(build_for_desktop(load_project(read_config(built.folder)), {}).libraries)
+        )
+    assert names[0] & names[1] == set()
+    calls = "".join(
+        f"""try (com.example.{name.lower()}.{name} sdk = com.example.{name.lower()}.{name}.create()) {{
+              System.out.print(sdk.run(new float[] {{1, 2, 3, 4}}).output().toFloatArray()[3] + " ");
+              sdk.run(new float[3]);
+            }} catch (com.example.{name.lower()}.tvm.TVMException failure) {{ System.out.print("caught "); }}"""
+        for name in ("First", "Second", "First")
+    )
+    (tmp_path / "App.java").write_text(
+        f"class App {{ public static void main(String[] args) {{ {calls} }} }}"
+    )
+    process.run(
+        "compile", [require_jdk().tool("javac"), "-cp", ":".join(jars), tmp_path / "App.java"]
+    )
+    command = [
+        require_jdk().tool("java"),
+        "-Xcheck:jni",
+        f"-Djava.library.path={':'.join(libraries)}",
+        "-cp",
+        ":".join([*jars, str(tmp_path)]),
+        "App",
+    ]
+    assert process.run("run", command) == "-4.0 caught " * 3

@@ -1,0 +1,66 @@
+import com.example.demo.Demo;
+import com.example.demo.tvm.Image;
+import com.example.demo.tvm.Tensor;
+import java.nio.ByteBuffer;
+
+/** Each input has another recipe. See test_images.py, which makes the expected tensors. */
+public final class ImageTests {
+  private static final int WIDTH = 37;
+  private static final int HEIGHT = 23;
+
+  private static void checkEveryTurn(String source, Image image) {
+    try (Demo demo = Demo.create();
+        Demo.Session session = demo.newSession(1)) {
+      for (int turns = 0; turns < 4; turns++) {
+        if (turns == 2) {
+          image.crop(3, 2, 30, 17);
+        }
+        image.rotate(turns * 90 - 360);
+        session.setCrop(image);
+        session.setStretch(image);
+        session.setFit(image);
+        String suffix = "_" + source + turns;
+        Check.close("crop" + suffix, session.crop(), 1e-4);
+        Check.close("fit" + suffix, session.fit(), 1e-3);
+        Tensor expected = Check.load("stretch" + suffix);
+        for (int i = 0; i < expected.size(); i++) {
+          assert Math.abs(expected.floats().get(i) - (session.stretch().buffer().get(i) & 255))
+                  < 0.501
+              : suffix;
+        }
+        Check.equal(
+            session.run().cropOutput().toFloatArray(),
+            demo.run(image, image, image).cropOutput().toFloatArray());
+      }
+    }
+  }
+
+  public static void argb() {
+    checkEveryTurn("argb", Image.argb(Check.load("argb").toIntArray(), WIDTH, HEIGHT));
+  }
+
+  /** As cameras give it: padded rows, and U and V interleaved in one buffer. */
+  public static void yuv() {
+    ByteBuffer v = Check.load("chroma").buffer();
+    ByteBuffer u = v.duplicate();
+    u.position(1);
+    checkEveryTurn(
+        "yuv", Image.yuv420(Check.load("luma").buffer(), u, v, WIDTH, HEIGHT, 48, 40, 2));
+  }
+
+  public static void imagesThatDoNotAddUp() {
+    ByteBuffer plane = ByteBuffer.allocateDirect(16);
+    Check.rejects("cannot hold an image of 4 x 4", () -> Image.argb(new int[15], 4, 4));
+    Check.rejects("does not lie inside", () -> Image.argb(new int[16], 4, 4).crop(1, 0, 4, 4));
+    Check.rejects("multiple of 90", () -> new Image().rotate(45));
+    Check.rejects(
+        "The U plane has 16 bytes", () -> Image.yuv420(plane, plane, plane, 4, 4, 4, 15, 2));
+    Check.rejects(
+        "direct", () -> Image.yuv420(ByteBuffer.allocate(16), plane, plane, 4, 4, 4, 2, 1));
+    try (Demo demo = Demo.create()) {
+      Check.rejects("no pixels", () -> demo.newSession(1).setCrop(new Image()));
+      Check.rejects(
+          "batch of 1, not of 0", () -> demo.newSession(0).setCrop(Image.argb(new int[1], 1, 1)));
+    }
+  }
+}
