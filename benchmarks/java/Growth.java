@@ -37,7 +37,7 @@ final class Growth {
       double shapes =
           over(
               10_000,
-              1000,
+              10_000,
               () -> {
                 session.resize(1 + random.nextInt(20_000));
                 session.run();

@@ -39,7 +39,8 @@ final class Sharing {
               60, calls(session, 1, one), calls(session, 4, one), calls(session, 4, four));
       double[] chaining = Timing.medians(200, whole, parts);
       Timing.print(sharing[0], sharing[1], sharing[2], chaining[0], chaining[1]);
+    } finally {
+      java.util.Arrays.stream(four).forEach(ExecutorService::shutdown);
     }
-    java.util.Arrays.stream(four).forEach(ExecutorService::shutdown);
   }
 }

@@ -89,6 +89,17 @@ def test_conditions_agree_with_numpy(dtype, shelf, tmp_path):
         assert list(tvm_android.run(tmp_path, {"t": t, "features": zoo.noise(1, 6)})) == expected
 
 
+@pytest.mark.parametrize("shape", [[], [1], [1, 1]])
+def test_a_tensor_of_one_number_needs_no_index(shape, shelf, tmp_path):
+    body = f'models.m.artifacts = ["{shelf}/head"]\ninputs.on.type = "bool{shape}"\nstages = [{{ model = "m", when = "input.on == 1" }}]'
+    write_config(tmp_path, body)
+    runs = [
+        tvm_android.run(tmp_path, {"on": np.full(shape, on), "features": zoo.noise(1, 6)})
+        for on in (True, False)
+    ]
+    assert [list(outputs) for outputs in runs] == [["output"], []]
+
+
 def test_an_index_beyond_a_dynamic_shape_is_an_error(shelf, tmp_path):
     write_config(
         tmp_path,

@@ -23,7 +23,7 @@ from tvm_android.tools import gradle, jdk, process, qemu
 def inspect(path: str | Path, *more: str | Path) -> dict[str, Any]:
     """Describes a model's files or a project, without running anything."""
     paths = [Path(item).expanduser() for item in (path, *more)]
-    if not more and (paths[0].suffix == ".toml" or (paths[0] / FILE_NAME).is_file()):
+    if not more and (paths[0].suffix.lower() == ".toml" or (paths[0] / FILE_NAME).is_file()):
         return _project(load_project(read_config(paths[0])))
     described = [item for artifact in read_artifacts(paths) for item in _artifact(artifact)]
     return {**described[0], "other_builds": described[1:]}

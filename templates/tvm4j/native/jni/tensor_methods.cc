@@ -1,5 +1,7 @@
 #include <dlfcn.h>
 
+#include <cstring>
+
 #include "bridge.h"
 
 namespace tvma::jni {
@@ -69,6 +71,10 @@ jobject View(JNIEnv* env, jclass, jlong tensor, jint size) {
   return env->NewDirectByteBuffer(FirstByte(Described(tensor)), size);
 }
 
+void CopyOut(JNIEnv* env, jclass, jlong tensor, jobject destination, jint size) {
+  if (size) memcpy(env->GetDirectBufferAddress(destination), FirstByte(Described(tensor)), size);
+}
+
 // Memory inside a library is a mapped weight, and writing to it would crash.
 jboolean IsMapped(JNIEnv*, jclass, jlong tensor) {
   Dl_info library;
@@ -86,6 +92,7 @@ Methods TensorMethods() {
       Method("allocate", "(I[J)J", Allocate),
       Method("describe", "(J)[J", Describe),
       Method("view", "(JI)Ljava/nio/ByteBuffer;", View),
+      Method("copyOut", "(JLjava/nio/ByteBuffer;I)V", CopyOut),
       Method("isMapped", "(J)Z", IsMapped),
   };
 }

@@ -5,9 +5,10 @@
 namespace tvma {
 namespace {
 
-// One index counts through all the elements. A negative index counts from the end.
+// One index counts through all the elements, and none reads the only one. A negative index counts
+// from the end.
 int64_t ElementOffset(const TvmaTerm& term, const Tensor& tensor) {
-  bool flat = term.index.size == 1;
+  bool flat = term.index.size <= 1;
   if (!flat && term.index.size != tensor.ndim()) {
     TVM_FFI_THROW(IndexError) << "its condition gives " << term.index.size
                               << " indices for a tensor of rank " << tensor.ndim();

@@ -30,6 +30,20 @@ final class Frame implements AutoCloseable {
     replace(index, tensor.retain());
   }
 
+  /** Makes an input in the runtime's recycled memory, and fills it from any array. */
+  void newInput(int index, TVMType dtype, long[] shape, Object array) {
+    int size = Tensor.byteSize(dtype, shape);
+    replace(index, Native.allocate(dtype.packed(), shape));
+    if (array != null) {
+      new Elements(dtype, Tensor.viewOf(slots[index], size)).copy(array, true);
+    }
+  }
+
+  /** A copy of an output that was not delivered. Null if its stage was skipped. */
+  Tensor copyOutput(int index) {
+    return slots[outputs + index] == 0 ? null : Tensor.copyOf(slots[outputs + index]);
+  }
+
   void setDestination(int index, Tensor tensor) {
     replace(destinations + index, tensor.retain());
   }

@@ -69,27 +69,21 @@ public final class Pipeline implements AutoCloseable {
     }
     try (Frame frame = new Frame(signature)) {
       for (int i = 0; i < inputs.length; i++) {
+        TVMType dtype = signature.inputs.get(i).dtype();
         if (inputs[i] instanceof Tensor) {
           frame.setInput(i, (Tensor) inputs[i]);
-          continue;
-        }
-        try (Tensor copy = Tensor.scratch(signature.inputs.get(i).dtype(), shapes[i])) {
-          frame.setInput(i, copy);
-          if (inputs[i] instanceof Image) {
-            fill(frame, i, (Image) inputs[i]);
-          } else {
-            copy.fill(inputs[i]);
-          }
+        } else if (inputs[i] instanceof Image) {
+          frame.newInput(i, dtype, shapes[i], null);
+          fill(frame, i, (Image) inputs[i]);
+        } else {
+          frame.newInput(i, dtype, shapes[i], inputs[i]);
         }
       }
       run(frame);
       Outputs outputs = new Outputs(signature);
       frame.copyTimes(outputs.nanoseconds);
       for (int i = 0; i < outputs.tensors.length; i++) {
-        try (Tensor made = frame.takeOutput(i)) {
-          outputs.tensors[i] =
-              made == null ? null : made.copyTo(Tensor.empty(made.shape(), made.dtype()));
-        }
+        outputs.tensors[i] = frame.copyOutput(i);
       }
       return outputs;
     }

@@ -32,7 +32,6 @@ public final class Tensor extends TensorBase {
 
   private boolean moved;
   private boolean pinned;
-  private boolean scratch;
   private boolean shared;
   private Elements elements;
   private ByteBuffer byteView;
@@ -95,7 +94,7 @@ public final class Tensor extends TensorBase {
     try {
       long[] described = Native.describe(pointer);
       TVMType dtype = new TVMType((int) described[0]);
-      long[] shape = Arrays.copyOfRange(described, 1, described.length);
+      long[] shape = shapeOf(described);
       tensor = new Tensor(dtype, shape, viewOf(pointer, byteSize(dtype, shape)));
     } catch (RuntimeException failure) {
       Native.release(pointer);
@@ -106,12 +105,16 @@ public final class Tensor extends TensorBase {
     return tensor;
   }
 
-  /** Uninitialized, in the runtime's recycled memory, for an input that lasts one call. */
-  static Tensor scratch(TVMType dtype, long[] shape) {
-    byteSize(dtype, shape);
-    Tensor tensor = adopt(Native.allocate(dtype.packed(), shape));
-    tensor.scratch = true;
-    return tensor;
+  /** A copy of a native tensor, in the app's memory. */
+  static Tensor copyOf(long pointer) {
+    long[] described = Native.describe(pointer);
+    Tensor copy = empty(shapeOf(described), new TVMType((int) described[0]));
+    Native.copyOut(pointer, copy.data, copy.data.capacity());
+    return copy;
+  }
+
+  private static long[] shapeOf(long[] described) {
+    return Arrays.copyOfRange(described, 1, described.length);
   }
 
   /** A tensor over the start of {@code storage} that ignores {@link #close}: a session owns it. */
@@ -141,7 +144,7 @@ public final class Tensor extends TensorBase {
     return (int) size;
   }
 
-  private static ByteBuffer viewOf(long pointer, int size) {
+  static ByteBuffer viewOf(long pointer, int size) {
     return size == 0
         ? Memory.allocate(0)
         : Native.view(pointer, size).order(ByteOrder.nativeOrder());
@@ -398,7 +401,7 @@ public final class Tensor extends TensorBase {
     return this;
   }
 
-  synchronized Tensor fill(Object values) {
+  private synchronized Tensor fill(Object values) {
     writable();
     elements().copy(values, true);
     return this;
@@ -468,7 +471,7 @@ public final class Tensor extends TensorBase {
   /** A weight is mapped read-only, so a write goes to a copy. */
   private ByteBuffer writable() {
     open();
-    if (origin == null || moved || scratch) {
+    if (origin == null || moved) {
       return data;
     }
     long pointer = origin.retain();
