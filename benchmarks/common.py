@@ -17,16 +17,19 @@ from tvm_android.tools import process  # noqa: E402
 FIXED_HEAP = ("-Xms32m", "-Xmx32m", "-XX:+AlwaysPreTouch", "-XX:+UseSerialGC")
 
 
-def java(project: Project, name: str, *arguments: str, options: tuple[str, ...] = ()) -> Any:
-    """Runs a class from java/ against the project's SDK, and reads the JSON that it prints."""
+def desktop_command(
+    project: Project, name: str, *arguments: str, options: tuple[str, ...] = ()
+) -> list[str | Path]:
+    """The command that runs a class from java/ against the project's SDK."""
     sources = {
         f"{file}.java": (HERE / f"java/{file}.java").read_text() for file in (name, "Timing")
     }
-    return json.loads(
-        process.run(
-            f"run {name}", [*build_for_desktop(project, sources).java(*options), name, *arguments]
-        )
-    )
+    return [*build_for_desktop(project, sources).java(*options), name, *arguments]
+
+
+def java(project: Project, name: str, options: tuple[str, ...] = ()) -> Any:
+    """Runs such a class, and reads the JSON that it prints."""
+    return json.loads(process.run(f"run {name}", desktop_command(project, name, options=options)))
 
 
 def machine() -> str:

@@ -11,6 +11,7 @@ from common import java, machine, row
 
 # isort: split
 import numpy as np
+import onnx
 
 import networks
 import tvm_android
@@ -51,7 +52,7 @@ def builds(folder: Path) -> None:
 
 
 def java_over_native(folder: Path) -> None:
-    networks.export_with_plain_tvm(networks.resnet(18), folder / "resnet")
+    onnx.save(networks.resnet(18), folder / "resnet")
     (library,) = build_libraries(
         project(folder, 'models.m.artifacts = ["resnet"]').native_job(DESKTOP)
     )
@@ -72,15 +73,15 @@ def java_over_native(folder: Path) -> None:
     pixels = np.random.default_rng(0).random((1, 3, 224, 224), np.float32)
     write_tensors(folder / "in", [pixels])
     native, through_java = [], []
-    for _ in range(5):
+    for _ in range(9):
         times = process.run(
-            "run the driver", [folder / "driver", folder / "in", os.devnull, "0", "4"]
+            "run the driver", [folder / "driver", folder / "in", os.devnull, "0", "100"]
         ).split()
-        native.append(statistics.median(map(int, times[1:])) / 1e6)
-        through_java.append(tvm_android.bench(folder, {"pixels": pixels}, runs=3)["median_ms"])
+        native.append(statistics.median(map(int, times[20:])) / 1e6)
+        through_java.append(tvm_android.bench(folder, {"pixels": pixels}, runs=80)["median_ms"])
     ours, theirs = statistics.median(through_java), statistics.median(native)
     row(
-        "Plain TVM's ResNet-18 through Java, over the same call from C",
+        "ResNet-18 through Java, over the same call from C",
         f"{ours / theirs:.3f}x ({ours:.0f} ms)",
     )
 

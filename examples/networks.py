@@ -1,10 +1,9 @@
-"""Real networks as ONNX, with weights from Hugging Face, and a plain TVM build of them.
+"""Real networks as ONNX, with weights from Hugging Face.
 
 The ResNets are timm's a1_in1k checkpoints, by Ross Wightman and others. MiniLM is
 sentence-transformers' all-MiniLM-L6-v2, in Xenova's ONNX export. All are under Apache-2.0.
 """
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +97,81 @@ def resnet(depth: int, batch: int | str = 1) -> onnx.ModelProto:
     return graph.model({"pixels": [batch, 3, 224, 224]}, {"logits": [batch, 1000]})
 
 
+def mobilenet_v2(batch: int | str = 1) -> onnx.ModelProto:
+    """The architecture of Sandler and others, with seeded weights."""
+    graph, random = Graph(), np.random.default_rng(0)
+
+    def seeded(*shape: int) -> Any:
+        return (random.standard_normal(shape) * np.sqrt(2 / np.prod(shape[1:]))).astype(np.float32)
+
+    def conv(
+        x: str,
+        depth: int,
+        width: int,
+        size: int = 1,
+        stride: int = 1,
+        groups: int = 1,
+        clip: bool = True,
+    ) -> str:
+        kernel, bias = seeded(width, depth // groups, size, size), seeded(width) / 10
+        x = graph.node(
+            "Conv", x, kernel, bias, strides=[stride] * 2, pads=[size // 2] * 4, group=groups
+        )
+        return graph.node("Clip", x, np.float32(0), np.float32(6)) if clip else x
+
+    x, depth = conv("pixels", 3, 32, 3, 2), 32
+    stages = (
+        (1, 16, 1, 1),
+        (6, 24, 2, 2),
+        (6, 32, 3, 2),
+        (6, 64, 4, 2),
+        (6, 96, 3, 1),
+        (6, 160, 3, 2),
+        (6, 320, 1, 1),
+    )
+    for expansion, width, count, stride in stages:
+        for block in range(count):
+            wide = depth * expansion
+            y = conv(x, depth, wide) if expansion > 1 else x
+            y = conv(conv(y, wide, wide, 3, 1 if block else stride, wide), wide, width, clip=False)
+            x, depth = graph.node("Add", x, y) if block else y, width
+    x = graph.node("Flatten", graph.node("GlobalAveragePool", conv(x, depth, 1280)))
+    graph.node("Gemm", x, seeded(1000, 1280), seeded(1000), transB=1, name="logits")
+    return graph.model({"pixels": [batch, 3, 224, 224]}, {"logits": [batch, 1000]})
+
+
+BUNDLED_CNNS = Path(onnx.__file__).parent / "backend/test/data/light"
+
+
+def bundled_cnn(name: str) -> onnx.ModelProto:
+    """One of the onnx package's graphs, with seeded weights in place of its constant ones."""
+    model = onnx.load(BUNDLED_CNNS / f"light_{name}.onnx")
+    graph, random = model.graph, np.random.default_rng(0)
+    tensors = {tensor.name: numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    gains = {
+        name
+        for node in graph.node
+        if node.op_type in ("Mul", "BatchNormalization")
+        for name in node.input[1::3]
+    }
+    gains |= {node.input[0] for node in graph.node if node.output[0] in gains}
+    for node in [node for node in graph.node if node.op_type == "ConstantOfShape"]:
+        shape = tensors.pop(node.input[0])
+        values = random.standard_normal(shape, np.float32)
+        # Spreads that keep activations near 1, so that the final softmax still tells outputs apart.
+        if node.output[0] in gains:
+            values = 1 + values / 20
+        else:
+            values *= np.float32(np.sqrt(1.2 / np.prod(shape[1:])) if len(shape) > 1 else 0.05)
+        tensors[node.output[0]] = values
+        graph.node.remove(node)
+    known = {*tensors, *(tensor.name for tensor in graph.initializer)}
+    inputs = [info for info in graph.input if info.name not in known]
+    weights = [numpy_helper.from_array(values, name) for name, values in tensors.items()]
+    seeded = helper.make_graph(graph.node, name, inputs, graph.output, weights)
+    return helper.make_model(seeded, opset_imports=model.opset_import, ir_version=8)
+
+
 def minilm_path(name: str = "model") -> Path:
     return Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{name}.onnx"))
 
@@ -108,22 +182,6 @@ def tokens(batch: int, length: int) -> dict[str, Any]:
     mask[1:, length - length // 4 :] = 0
     ids = np.random.default_rng(0).integers(1000, 30000, (batch, length))
     return {"input_ids": ids * mask, "attention_mask": mask, "token_type_ids": np.zeros_like(mask)}
-
-
-def export_with_plain_tvm(model: onnx.ModelProto, folder: Path) -> Path:
-    """Writes a build for arm64 and one for this machine, as a TVM user would."""
-    import tvm
-    from tvm import relax
-    from tvm.relax.frontend.onnx import from_onnx
-
-    from tvm_android.targets import ARM64, DESKTOP
-
-    module = relax.transform.DecomposeOpsForInference()(from_onnx(model))
-    folder.mkdir(parents=True, exist_ok=True)
-    for target in (ARM64, DESKTOP):
-        executable = tvm.compile(module, tvm.target.Target(json.loads(target.tvm_target)))
-        executable.export_library(str(folder / f"{target.name}.tar"))
-    return folder
 
 
 def reference(model: onnx.ModelProto, inputs: dict[str, Any]) -> list[Any]:

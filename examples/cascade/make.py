@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parent))
@@ -33,8 +34,9 @@ def main() -> None:
         "breed": breed.model({"features": [1, 512]}, {"probs": [1, 118]}),
     }
     shutil.rmtree(HERE / "out", ignore_errors=True)
+    (HERE / "out").mkdir()
     for name, model in models.items():
-        networks.export_with_plain_tvm(model, HERE / "out" / name)
+        onnx.save(model, HERE / f"out/{name}.onnx")
     built = tvm_android.new(config=HERE / "tvm-android.toml", out=HERE / "out/project", build=True)
     print(built.aar, *tvm_android.verify(str(built.aar))["libraries"])
 

@@ -33,8 +33,9 @@ def pooling() -> onnx.ModelProto:
 def main() -> None:
     models = {"encoder": onnx.load(networks.minilm_path()), "pooling": pooling()}
     shutil.rmtree(HERE / "out", ignore_errors=True)
+    (HERE / "out").mkdir()
     for name, model in models.items():
-        networks.export_with_plain_tvm(model, HERE / "out" / name)
+        onnx.save(model, HERE / f"out/{name}.onnx")
     built = tvm_android.new(config=HERE / "tvm-android.toml", out=HERE / "out/project", build=True)
     print(built.aar, *tvm_android.verify(str(built.aar))["libraries"])
 

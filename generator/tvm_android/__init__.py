@@ -11,6 +11,7 @@ from tvm_android.errors import CheckError, InputError, ToolError, TvmAndroidErro
 if TYPE_CHECKING:
     from tvm_android.commands.building import build, new
     from tvm_android.commands.checking import doctor, inspect, verify
+    from tvm_android.commands.compiling import compile, export_module
     from tvm_android.commands.demonstration import demo
     from tvm_android.commands.running import bench, run
 
@@ -22,6 +23,8 @@ _HOMES = {
     "doctor": "checking",
     "run": "running",
     "bench": "running",
+    "compile": "compiling",
+    "export_module": "compiling",
     "demo": "demonstration",
 }
 
@@ -32,8 +35,10 @@ __all__ = [
     "TvmAndroidError",
     "bench",
     "build",
+    "compile",
     "demo",
     "doctor",
+    "export_module",
     "inspect",
     "new",
     "run",

@@ -1,9 +1,17 @@
 """What artifacts are read into: a model, its builds and their functions."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Literal
 
 from tvm_android.tensors import Port, TensorType
+
+RULE_PREFIX = "rule"
+
+
+def has_rule(kernel: str) -> bool:
+    """Whether this is one of `compile`'s own kernels, or only works out shapes."""
+    return re.match(rf"{RULE_PREFIX}(\d+|check)_|shape_func", kernel) is not None
 
 
 @dataclass(frozen=True)

@@ -116,4 +116,18 @@ def parse_cpu_features(texts: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(features))
 
 
-CPU_FEATURES = ARM64_FEATURES
+_X86_FEATURES = {
+    "fma": (1, 2, 12),
+    "f16c": (1, 2, 29),
+    "avx2": (7, 1, 5),
+    "bmi2": (7, 1, 8),
+    "avx512f": (7, 1, 16),
+    "avx512dq": (7, 1, 17),
+    "avx512bw": (7, 1, 30),
+    "avx512vl": (7, 1, 31),
+    "avx_state": (1, 4, 2),
+    "avx512_state": (1, 4, 7),
+}
+"""Only a bundle's build for the desktop needs these."""
+
+CPU_FEATURES = {**ARM64_FEATURES, **_X86_FEATURES}

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from tvm_android.artifacts.bundle import bundle_builds, read_bundle
 from tvm_android.artifacts.files import Content, File, folder_files, read_file, sniff, unpack
 from tvm_android.artifacts.recognition import recognise
 from tvm_android.artifacts.relax import KERNEL, read_relax
@@ -68,6 +69,8 @@ def read_model(name: str, paths: Sequence[Path]) -> Model:
 
 
 def _read(file: File, companions: Sequence[File]) -> Artifact:
+    if file.content is Content.BUNDLE:
+        return Artifact(file.name, "bundle", None, bundle_builds(read_bundle(file), file.name))
     members = [*(unpack(file) if file.content is Content.ARCHIVE else [file]), *companions]
     elves = [
         read_elf(member.data, member.name) for member in members if member.content is Content.ELF

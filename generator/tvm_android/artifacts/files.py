@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import tarfile
 import zlib
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from tvm_android.elf import reader as elf
 from tvm_android.errors import InputError
 
 PARAMS_MAGIC = (0xF7E58D4F05049CB7).to_bytes(8, "little")
+BUNDLE_MANIFEST = "bundle.json"
 
 MAX_UNPACKED_BYTES = 4 << 30
 MAX_MEMBERS = 10_000
@@ -27,6 +29,8 @@ class Content(Enum):
     PARAMS = auto()
     JSON = auto()
     ONNX = auto()
+    TORCH = auto()
+    BUNDLE = auto()
     OTHER = auto()
 
 
@@ -47,6 +51,12 @@ class File:
             return Content.WINDOWS
         if head.startswith(b"\x1f\x8b") or head[257:262] == b"ustar":
             return Content.ARCHIVE
+        if head.startswith(b"PK\x03\x04"):
+            # A bundle starts with its manifest. PyTorch's zips have these among their first names.
+            if head[30:].startswith(BUNDLE_MANIFEST.encode()):
+                return Content.BUNDLE
+            if re.search(rb"/(data/|data\.pkl|archive_|models/|byteorder)|serialized_", head):
+                return Content.TORCH
         if head.startswith(PARAMS_MAGIC):
             return Content.PARAMS
         if head.lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith((b"{", b'"')):
@@ -97,12 +107,12 @@ def folder_files(folder: Path) -> list[Path]:
         if path.is_file() and not path.name.startswith(".")
     ]
     contents = {path: sniff(path) for path in paths}
-    built = {Content.ELF, Content.ARCHIVE} & set(contents.values())
-    ignored = {Content.OTHER, *([Content.ONNX] if built else [])}
+    built = {Content.ELF, Content.ARCHIVE, Content.BUNDLE} & set(contents.values())
+    ignored = {Content.OTHER, *([Content.ONNX, Content.TORCH] if built else [])}
     return [
         path
         for path in paths
-        if contents[path] not in ignored or path.suffix in (".so", ".tar", ".params")
+        if contents[path] not in ignored or path.suffix in (".so", ".tar", ".params", ".tvm")
     ]
 
 

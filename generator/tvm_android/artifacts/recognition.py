@@ -12,6 +12,7 @@ RECOMPILE = (
     f"Compile the model with TVM 0.25 to 0.27 for {ARM64.tvm_target}, and export it as a .tar."
 )
 
+_COMPILE = "Make a bundle of it with `tvm-android compile`."
 _OLD_BLOB = "__tvm_dev_mblob"
 
 
@@ -42,7 +43,8 @@ _BY_BLOB_KEY = {
 _BY_CONTENT = {
     Content.MACH_O: Kind("mach-o", "compiled for macOS or iOS, not for Android"),
     Content.WINDOWS: Kind("windows", "compiled for Windows, not for Android"),
-    Content.ONNX: Kind("onnx", "an ONNX model, which has not been compiled"),
+    Content.ONNX: Kind("onnx", "an ONNX model, which has not been compiled", _COMPILE),
+    Content.TORCH: Kind("torch", "a PyTorch file, which has not been compiled", _COMPILE),
 }
 _UNCOMPILED = Kind("nnvm-graph", "an nnvm graph that was saved before it was compiled")
 _SOURCES = Kind(

@@ -39,7 +39,7 @@ def read_relax(source: str, elves: Sequence[Elf], params: Sequence[File]) -> Bui
     linked = holder.kind == "library"
     # An object that holds only the blob is left out: its weights are stored again, aligned.
     code = [elf for elf in elves if linked or set(elf.exports) != {blob_name}]
-    called = _called_globals(executable, code, prefix)
+    called = called_globals(executable, code, prefix)
     device = next((kind for kind in modules if kind in _DEVICES), "cpu")
     if device == "cpu" and "__tvm_set_device" in called:
         raise InputError(
@@ -80,7 +80,7 @@ def _modules(blob: Reader) -> dict[str, Reader]:
     return modules
 
 
-def _called_globals(executable: Executable, code: Sequence[Elf], prefix: str) -> frozenset[str]:
+def called_globals(executable: Executable, code: Sequence[Elf], prefix: str) -> frozenset[str]:
     """The executable lists what it calls. Kernels hold the names as plain strings."""
     exported = {name for elf in code for name in elf.exports}
     called = {

@@ -70,13 +70,15 @@ def _show(
     click.echo(json.dumps(report, indent=2) if as_json else "\n".join(text(report)))
 
 
-def _named_files(pairs: Iterable[str]) -> dict[str, str]:
+def _named(
+    pairs: Iterable[str], option: str = "--input", value: str = "FILE.npy"
+) -> dict[str, str]:
     files: dict[str, str] = {}
     for pair in pairs:
         name, separator, path = pair.partition("=")
         if not separator or name in files:
             raise InputError(
-                f"Cannot use --input {pair}.", "Give each input once, as NAME=FILE.npy."
+                f"Cannot use {option} {pair}.", f"Give each input once, as NAME={value}."
             )
         files[name] = path
     return files
@@ -121,7 +123,7 @@ def main() -> None:
 @click.option("--build", is_flag=True, help="Build the AAR too.")
 @_json
 def new(as_json: bool, **options: Any) -> None:
-    """Write an Android project for compiled models.
+    """Write an Android project for compiled or ONNX models.
 
     Several models are chained in order. A NAME given twice is one model with two builds.
     """
@@ -153,7 +155,7 @@ def build(folder: str, as_json: bool) -> None:
 @_json
 def run(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Run a project once, through its Java class."""
-    arrays = tvm_android.run(inputs=_named_files(inputs), **options)
+    arrays = tvm_android.run(inputs=_named(inputs), **options)
     outputs = [
         {"name": name, "dtype": array.dtype.name, "shape": list(array.shape)}
         for name, array in arrays.items()
@@ -173,7 +175,48 @@ def run(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @_json
 def bench(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Time a project on this machine."""
-    _show(tvm_android.bench(inputs=_named_files(inputs), **options), as_json, reports.timings)
+    _show(tvm_android.bench(inputs=_named(inputs), **options), as_json, reports.timings)
+
+
+@main.command("compile")
+@click.argument("model")
+@click.option("--out", required=True, metavar="FILE.tvm")
+@click.option(
+    "--shape",
+    "shapes",
+    multiple=True,
+    metavar="NAME=batch,3,224,224",
+    help="An input's sizes. Names stand for those that vary.",
+)
+@_inputs
+@click.option(
+    "--abi", "abis", multiple=True, help="arm64-v8a or x86_64. Repeatable.  [default: both]"
+)
+@click.option("--float16", is_flag=True, help="Store weights as float16, at half the size.")
+@click.option(
+    "--winograd/--no-winograd", default=True, help="Let weights grow by up to 28% for speed."
+)
+@click.option("--tolerance", type=float, help="The error allowed, over an output's largest value.")
+@click.option("--opencl", is_flag=True, hidden=True)
+@_json
+def compile_model(
+    shapes: tuple[str, ...],
+    inputs: tuple[str, ...],
+    abis: tuple[str, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Compile an ONNX or torch.export file to a bundle.
+
+    The result is checked on a sample: the --input arrays, or made-up ones.
+    """
+    report = tvm_android.compile(
+        shapes=_named(shapes, "--shape", "1,3,224,224"),
+        inputs=_named(inputs),
+        abis=abis or None,
+        **options,
+    )
+    _show(report, as_json, reports.compilation)
 
 
 @main.command()

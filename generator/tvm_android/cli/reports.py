@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+from tvm_android.errors import some
 from tvm_android.tensors import TensorType
 
 Report = dict[str, Any]
+
+_KERNELS_SHOWN = 20
 
 
 def _tensor(port: Report) -> str:
@@ -61,11 +64,31 @@ def timings(report: Report) -> Iterator[str]:
         f"{name:{width}}  {row['median_ms']:10.3f}  {row['p95_ms']:10.3f}  {row['runs']:6}"
         for name, row in rows.items()
     )
+    yield f"\n{'mean ms':>10}  {'share':>6}  kernel"
+    for number, kernel in enumerate(report["kernels"]):
+        if number < _KERNELS_SHOWN or (not kernel["has_rule"] and kernel["share"] >= 0.01):
+            note = "" if kernel["has_rule"] else "  (TVM's own: no rule)"
+            yield (
+                f"{kernel['mean_ms']:10.3f}  {kernel['share']:6.1%}  {kernel['model']}: "
+                f"{kernel['name']}{note}"
+            )
     sizes = "".join(f", {name} = {size}" for name, size in report["sizes"].items())
     yield (
         f"Loaded in {report['load_ms']:.1f} ms{sizes}. These are this machine's times, not a "
         "phone's."
     )
+
+
+def compilation(report: Report) -> Iterator[str]:
+    yield (
+        f"{report['bundle']}: {report['weight_bytes'] / 1e6:.1f} MB of weights, for "
+        f"{', '.join(report['targets'])}"
+    )
+    for name, error in report["errors"].items():
+        yield f"  {name} differs from {report['reference']}'s by {error:.1e} of its largest value"
+    if slow := report["without_rule"]:
+        shares = some(f"{name} {share:.1%}" for name, share in slow.items())
+        yield f"  Operators without a rule take {sum(slow.values()):.1%} of the time: {shares}"
 
 
 def demonstration(report: Report) -> Iterator[str]:

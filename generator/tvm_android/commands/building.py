@@ -20,10 +20,11 @@ from tvm_android.project.creation import (
     staged,
 )
 from tvm_android.project.loading import Project, load_project
-from tvm_android.project.ownership import RECORD, Content, refresh, replace_file
+from tvm_android.project.ownership import RECORD, Content, refresh
 from tvm_android.project.rendering import project_files
 from tvm_android.targets import parse_abi, parse_cpu_features
 from tvm_android.tools.gradle import run_gradle, wrapper_files
+from tvm_android.writing import replace_file
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,6 @@ from tvm_android.commands.building import new
 from tvm_android.commands.running import run
 from tvm_android.errors import CheckError
 from tvm_android.execution.exchange import Array
-from tvm_android.progress import say
 from tvm_android.project.creation import require_vacant
 
 _DIRECTIONS = {"horizontal": (0, 1), "vertical": (1, 0), "rising": (-1, 1), "falling": (1, 1)}
@@ -56,27 +55,12 @@ def _expected(picture: Array) -> Array:
     return np.asarray(scores / scores.sum())
 
 
-def _compile(folder: Path) -> list[str]:
-    import json
-
-    import tvm
-    from tvm.relax.frontend.onnx import from_onnx
-
-    from tvm_android.targets import ARM64, DESKTOP
-
-    for target in (ARM64, DESKTOP):
-        tvm.compile(
-            from_onnx(_model()), tvm.target.Target(json.loads(target.tvm_target))
-        ).export_library(str(folder / f"{target.name}.tar"))
-    return [f"stripes={path}" for path in sorted(folder.iterdir())]
-
-
 def demo(out: str | Path = "tvm-android-demo") -> dict[str, Any]:
     """Builds a project and its AAR, and runs it through Java on a picture of rising stripes."""
     require_vacant(Path(out).expanduser())
-    say("Compiling the demo model")
     with tempfile.TemporaryDirectory() as scratch:
-        built = new(_compile(Path(scratch)), out=out, build=True)
+        onnx.save(_model(), source := Path(scratch, "stripes.onnx"))
+        built = new([source], out=out, build=True)
     rows, columns = np.indices((_SIDE, _SIDE))
     picture = np.sin((rows + columns) * 0.7).astype(np.float32)[None, None]
     np.save(built.folder / "picture.npy", picture)

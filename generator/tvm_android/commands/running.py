@@ -9,8 +9,9 @@ import numpy as np
 from tvm_android.errors import InputError
 from tvm_android.execution.android import run_under_android
 from tvm_android.execution.arrays import Given, fit_inputs, save_arrays
-from tvm_android.execution.desktop import run_in_java
+from tvm_android.execution.desktop import Times, run_in_java
 from tvm_android.execution.exchange import Array
+from tvm_android.model import has_rule
 from tvm_android.project.config import read_config
 from tvm_android.project.loading import load_project
 from tvm_android.targets import parse_abi
@@ -68,17 +69,18 @@ def bench(
     arrays, sizes = fit_inputs(
         [item.port for item in project.pipeline.inputs], inputs or {}, make_up=True
     )
-    _, report = run_in_java(project, arrays, sizes, threads=threads, runs=runs)
+    _, times = run_in_java(project, arrays, sizes, threads=threads, runs=runs)
     stages = {
-        stage.name: [run[number + 1] for run in report["runs"] if run[number + 1] >= 0]
+        stage.name: [run[number + 1] for run in times.runs if run[number + 1] >= 0]
         for number, stage in enumerate(project.pipeline.stages)
     }
     return {
-        **_summary([run[0] for run in report["runs"]]),
-        "load_ms": report["load"] / 1e6,
+        **_summary([run[0] for run in times.runs]),
+        "load_ms": times.load / 1e6,
         "threads": threads,
         "sizes": sizes,
-        "stages": {name: _summary(times) for name, times in stages.items() if times},
+        "stages": {name: _summary(ran) for name, ran in stages.items() if ran},
+        "kernels": _kernels(times, runs),
     }
 
 
@@ -95,3 +97,21 @@ def _summary(nanoseconds: Sequence[int]) -> dict[str, float]:
         float(value) / 1e6 for value in np.percentile(nanoseconds, (0, 50, 95))
     )
     return {"median_ms": median, "p95_ms": slow, "min_ms": fastest, "runs": len(nanoseconds)}
+
+
+def _kernels(times: Times, runs: int) -> list[dict[str, Any]]:
+    """The slowest first. A kernel that several layers share has their sum."""
+    kernels = {
+        key: time for key, time in times.kernels.items() if not key[1].startswith("vm.builtin.")
+    }
+    total = sum(kernels.values())
+    return [
+        {
+            "model": model,
+            "name": name,
+            "mean_ms": time / runs / 1e6,
+            "share": time / total,
+            "has_rule": has_rule(name),
+        }
+        for (model, name), time in sorted(kernels.items(), key=lambda item: -item[1])
+    ]

@@ -10,8 +10,8 @@ import numpy as np
 from tvm_android.artifacts.files import read_file
 from tvm_android.errors import InputError, some, suggest
 from tvm_android.execution.exchange import Array, numpy_dtype
-from tvm_android.project.ownership import replace_file
 from tvm_android.tensors import Port, TensorType
+from tvm_android.writing import replace_file
 
 Given = Array | Path | str
 

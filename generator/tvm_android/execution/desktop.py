@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from tvm_android.cache import cached, digest
 from tvm_android.errors import CheckError, InputError
@@ -36,6 +35,17 @@ class DesktopSdk:
             self.classes,
             *options,
         ]
+
+
+@dataclass(frozen=True)
+class Times:
+    """In nanoseconds."""
+
+    load: int
+    runs: list[list[int]]
+    """Each whole run, then its stages, with -1 for those that were skipped."""
+    kernels: dict[tuple[str, str], int]
+    """Totals over as many runs, by model and kernel."""
 
 
 def compile_java(sources: Mapping[str, str]) -> Path:
@@ -94,8 +104,8 @@ def run_in_java(
     *,
     threads: int = 0,
     runs: int = 0,
-) -> tuple[list[Array | None], dict[str, Any]]:
-    """Gives the outputs, and the nanoseconds of loading and of `runs` further runs."""
+) -> tuple[list[Array | None], Times]:
+    """Gives the outputs of one run, and the times of `runs` further ones."""
     for stage in project.pipeline.stages:
         if stage.kind == "java" and not stage.implementation:
             raise InputError(
@@ -121,4 +131,6 @@ def run_in_java(
                 if crashed
                 else "",
             )
-        return read_tensors(made), json.loads(report.read_text(encoding="utf-8"))
+        load, rows, *kernels = report.read_text(encoding="utf-8").splitlines()
+        profile = {(line.split()[0], line.split()[1]): int(line.split()[-1]) for line in kernels}
+        return read_tensors(made), Times(int(load), json.loads(rows), profile)

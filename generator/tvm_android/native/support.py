@@ -118,7 +118,7 @@ def support_units(toolchain: Toolchain) -> list[Unit]:
         ours += sorted((NATIVE / "android").glob("*.c"))
         units.append(unit("abi.c", abi_assertions(toolchain.target.name), []))
     units += [unit(source.name, including(source), ["-O2"]) for source in ours]
-    return [*units, _compiler_helpers(toolchain)]
+    return [*units, compiler_helpers(toolchain)]
 
 
 def abi_assertions(abi: str) -> str:
@@ -132,7 +132,7 @@ def abi_assertions(abi: str) -> str:
     return "\n".join([*lines, ""])
 
 
-def _compiler_helpers(toolchain: Toolchain) -> Unit:
+def compiler_helpers(toolchain: Toolchain) -> Unit:
     """Zig's compiler_rt, which has the soft-float and 128-bit routines that clang calls."""
     target = f"{toolchain.target.llvm_architecture}-linux-musl"
     flags = [

@@ -10,7 +10,7 @@ from typing import Any
 
 import tomlkit
 
-from tvm_android.artifacts import is_companion, model_files, read_model
+from tvm_android.artifacts import is_companion, read_model
 from tvm_android.errors import InputError
 from tvm_android.model import Model
 from tvm_android.pipeline.chaining import chain
@@ -21,6 +21,7 @@ from tvm_android.project.config import FILE_NAME, Config
 from tvm_android.project.loading import Project
 from tvm_android.project.names import JAVA_KEYWORDS, taken_class_names, upper_camel
 from tvm_android.project.rendering import java_path
+from tvm_android.project.sources import compiled_files
 
 
 def group_artifacts(arguments: Sequence[str | Path]) -> dict[str, list[Path]]:
@@ -49,7 +50,7 @@ def draft_config(
     groups: Mapping[str, Sequence[Path]], sdk: Mapping[str, Any]
 ) -> tuple[Config, dict[str, Model]]:
     """The project file for models chained in order. `sdk` holds the options that were given."""
-    models = {name: read_model(name, paths) for name, paths in groups.items()}
+    models = {name: read_model(name, compiled_files(paths)) for name, paths in groups.items()}
     name = sdk.get("name") or _class_name(next(iter(groups)))
     last = name.lower() + ("sdk" if name.lower() in JAVA_KEYWORDS else "")
     document = tomlkit.document()
@@ -106,7 +107,7 @@ def copy_inputs(project: Project, folder: Path) -> Config:
         return copies[source, wanted]
 
     for name, model in project.spec.models.items():
-        files = model_files([project.config.resolve(path) for path in model.artifacts])
+        files = compiled_files([project.config.resolve(path) for path in model.artifacts])
         document["models"][name]["artifacts"] = [
             copy(file, f"models/{name}/{file.name}") for file in files
         ]

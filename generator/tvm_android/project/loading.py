@@ -18,6 +18,7 @@ from tvm_android.pipeline.spec import ProjectSpec, SdkSpec
 from tvm_android.pipeline.wiring import wire
 from tvm_android.project.config import Config, parse_config
 from tvm_android.project.names import check_class_name, check_package, library_stem
+from tvm_android.project.sources import compiled_files
 from tvm_android.project.text import read_labels, read_text
 from tvm_android.resources import TVM4J
 from tvm_android.targets import Target, parse_abi, parse_cpu_features
@@ -87,7 +88,7 @@ def load_project(config: Config, known: Mapping[str, Model] | None = None) -> Pr
             check_name("model", name, ("models", name))
             with at(("models", name, "artifacts")):
                 models[name] = models.get(name) or read_model(
-                    name, [config.resolve(path) for path in model.artifacts]
+                    name, compiled_files([config.resolve(path) for path in model.artifacts])
                 )
         labels, steps, interfaces = {}, {}, [spec.sdk.name]
         for number, stage in enumerate(spec.stages):

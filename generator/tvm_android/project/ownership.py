@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from tvm_android.errors import InputError, some
+from tvm_android.writing import replace_file
 
 RECORD = ".tvm-android/files.json"
 
@@ -21,20 +21,6 @@ def _checksum(content: Content) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()
     data = content.read_bytes() if isinstance(content, Path) else content
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
-
-
-def replace_file(path: Path, content: Content) -> None:
-    """Readers see the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.draft")
-    try:
-        if isinstance(content, Path):
-            shutil.copyfile(content, draft)
-        else:
-            draft.write_bytes(content)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _read_record(root: Path) -> dict[str, list[str]]:

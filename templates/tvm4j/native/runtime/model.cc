@@ -5,7 +5,9 @@
 #include <tvm/runtime/vm/executable.h>
 #include <tvm/runtime/vm/vm.h>
 
+#include <atomic>
 #include <cstring>
+#include <map>
 
 namespace tvma {
 namespace {
@@ -96,7 +98,35 @@ void Flatten(const ffi::Any& value, Tensors* tensors) {
   }
 }
 
+// Nanoseconds by "model kernel", once the app has asked for them.
+std::atomic<bool> profiling{false};
+std::mutex profile_mutex;
+std::map<std::string, int64_t> profile;
+
+ffi::Function Stopwatch(const TvmaBuild& build) {
+  return ffi::Function::FromPacked(
+      [&build, start = std::make_shared<int64_t>()](ffi::PackedArgs args, ffi::Any*) {
+        if (args[2].cast<bool>()) {
+          *start = Now();
+          return;
+        }
+        int64_t elapsed = Now() - *start;
+        std::lock_guard lock(profile_mutex);
+        profile[std::string(build.name) + " " + args[1].cast<std::string>()] += elapsed;
+      });
+}
+
 TVM_FFI_STATIC_INIT_BLOCK() {
+  // Starts timing kernels, for good, and gives a line for each that ran since the last call.
+  ffi::reflection::GlobalDef().def("tvma.TakeProfile", [] {
+    profiling = true;
+    std::lock_guard lock(profile_mutex);
+    std::string lines;
+    for (const auto& [kernel, time] : std::exchange(profile, {})) {
+      lines += kernel + " " + std::to_string(time) + "\n";
+    }
+    return lines;
+  });
   ffi::reflection::GlobalDef().def("tvma.PackagedModule", [](const std::string& name) {
     std::string known;
     for (const TvmaBuild& build : Each(tvma_plan.builds)) {
@@ -129,6 +159,9 @@ Tensors Model::Call(const TvmaEntry& entry, const Tensors& inputs) {
   LoadLocked();
   ffi::Function& function = functions_[&entry];
   if (!function.defined()) function = (*vm_)->GetFunction(entry.function).value();
+
+  if (profiling)
+    static_cast<vm::VirtualMachine*>((*vm_).operator->())->SetInstrument(Stopwatch(build_));
 
   std::vector<ffi::Any> arguments;
   arguments.reserve(entry.arguments.size);

@@ -3,12 +3,17 @@
 
 #include <tvm/ffi/extra/module.h>
 
+#include <chrono>
 #include <mutex>
 #include <unordered_map>
 
 #include "tensors.h"
 
 namespace tvma {
+
+inline int64_t Now() {
+  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
 
 class Model {
  public:

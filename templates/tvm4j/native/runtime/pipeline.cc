@@ -2,7 +2,6 @@
 #include <tvm/runtime/memory/memory_manager.h>
 
 #include <algorithm>
-#include <chrono>
 #include <deque>
 
 #include "model.h"
@@ -11,10 +10,6 @@
 
 namespace tvma {
 namespace {
-
-int64_t Now() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
 
 template <typename Action>
 auto InStage(const TvmaStage& stage, Action action) {

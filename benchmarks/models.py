@@ -1,0 +1,169 @@
+"""`compile` beside ONNX Runtime, MNN and ncnn, through the generated class. Takes a few minutes.
+
+Needs `pip install MNN ncnn pnnx`. A rival that is missing, fails or gives a wrong answer is left out.
+"""
+
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from common import desktop_command, machine, row
+
+# isort: split
+import numpy as np
+import onnx
+import rivals
+
+import networks
+import tvm_android
+from support.projects import project
+
+ROUNDS, RUNS = 7, 4
+Measure = Callable[[], list[float]]
+
+MODELS = {
+    "ResNet-18": lambda: networks.resnet(18),
+    "ResNet-50": lambda: networks.resnet(50),
+    "MobileNetV2": networks.mobilenet_v2,
+    "SqueezeNet": lambda: networks.bundled_cnn("squeezenet"),
+    "MiniLM": lambda: onnx.load(networks.minilm_path()),
+}
+
+
+@contextmanager
+def ours(bundle: Path, threads: int, *sizes: int) -> Iterator[tuple[Measure, list[float]]]:
+    """Gives a measure, and what Server.java prints at its start."""
+    command = desktop_command(
+        project(bundle.parent, f'models.m.artifacts = ["{bundle.name}"]'),
+        "Server",
+        *map(str, (threads, *sizes)),
+    )
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as server:
+        started = json.loads(server.stdout.readline())
+
+        def measure() -> list[float]:
+            print(RUNS, file=server.stdin, flush=True)
+            return json.loads(server.stdout.readline())
+
+        yield measure, started
+
+
+def timed(run: rivals.Run) -> Measure:
+    def once() -> float:
+        start = time.perf_counter_ns()
+        run()
+        return time.perf_counter_ns() - start
+
+    return lambda: [once() for _ in range(RUNS)]
+
+
+def in_turn(measures: dict[str, Measure]) -> dict[str, float]:
+    """Median milliseconds. Each turn's first run, with cold caches, is dropped, as is the first
+    turn.
+    """
+    samples: dict[str, list[float]] = {name: [] for name in measures}
+    for _ in range(ROUNDS):
+        for name, measure in measures.items():
+            time.sleep(0.01)
+            samples[name] += measure()[1:]
+    return {name: statistics.median(times[RUNS - 1 :]) / 1e6 for name, times in samples.items()}
+
+
+def contenders(source: Path, inputs: dict[str, Any], threads: int) -> dict[str, Measure]:
+    runs = {"ORT": rivals.onnx_runtime(source, inputs, threads)}
+    expected = runs["ORT"]().ravel()
+    for name, prepare in (("MNN", rivals.mnn), ("ncnn", rivals.ncnn)):
+        try:
+            run = prepare(source, inputs, threads)
+            np.testing.assert_allclose(run().ravel(), expected, atol=np.abs(expected).max() / 100)
+            runs[name] = run
+        except Exception as error:
+            print(
+                f"{name} is left out for {source.stem}: {' '.join(str(error).split())[:80]}",
+                file=sys.stderr,
+            )
+    return {name: timed(run) for name, run in runs.items()}
+
+
+def speed(folder: Path) -> None:
+    ratios: dict[int, list[float]] = {1: [], 2: []}
+    for number, (title, make) in enumerate(MODELS.items()):
+        source, bundle = folder / f"m{number}.onnx", folder / f"m{number}.tvm"
+        onnx.save(model := make(), source)
+        report = tvm_android.compile(source, out=bundle)
+        for length in (32, 77, 128) if title == "MiniLM" else (0,):
+            inputs = (
+                networks.tokens(1, length)
+                if length
+                else {
+                    model.graph.input[0].name: np.random.default_rng(0).random(
+                        (1, 3, 224, 224), np.float32
+                    )
+                }
+            )
+            cells = []
+            for threads, found in ratios.items():
+                with ours(bundle, threads, 1, length) as (measure, (load, first, peak)):
+                    times = in_turn({"ours": measure, **contenders(source, inputs, threads)})
+                own, ort = times.pop("ours"), times.pop("ORT")
+                found.append(own / ort)
+                others = ", ".join(
+                    f"{own / time:.2f}x {name}"
+                    for name, time in sorted(times.items(), key=lambda item: item[1])
+                )
+                cells.append(f"{own:.1f} ms | {own / ort:.2f}x | {others}")
+            row(f"{title}{f', {length} tokens' * bool(length)}", " | ".join(cells))
+        creation = statistics.median(timed(lambda: rivals.onnx_runtime(source, {}, 2))())  # noqa: B023
+        weights = report["weight_bytes"]
+        print(
+            f"{title}: load {load / 1e6:.0f} ms, {load / creation:.2f}x ORT's; first run "
+            f"{first / 1e6:.0f} ms; peak {peak * 1e6 / weights:.2f}x the weights; "
+            f"weights {weights / source.stat().st_size:.2f}x the file; slowest target "
+            f"{max(report['seconds'].values()):.0f} s; error {max(report['errors'].values()):.0e}"
+        )
+    for threads, found in ratios.items():
+        print(
+            f"{threads} thread(s): geometric mean {statistics.geometric_mean(found):.2f}x ORT, "
+            f"worst {max(found):.2f}x"
+        )
+
+
+def symbolic_batch(folder: Path) -> None:
+    for title, make in (
+        ("ResNet-18", lambda batch: networks.resnet(18, batch)),
+        ("MobileNetV2", networks.mobilenet_v2),
+    ):
+        onnx.save(make("batch"), folder / "any.onnx")
+        tvm_android.compile(folder / "any.onnx", out=folder / "any.tvm", abis=[])
+        for batch in (1, 3):
+            tvm_android.compile(
+                folder / "any.onnx",
+                out=folder / "fixed.tvm",
+                shapes={"pixels": [batch, 3, 224, 224]},
+                abis=[],
+            )
+            with (
+                ours(folder / "any.tvm", 2, batch) as (symbolic, _),
+                ours(folder / "fixed.tvm", 2) as (fixed, _),
+            ):
+                times = in_turn({"symbolic": symbolic, "fixed": fixed})
+            print(
+                f"{title}: a symbolic batch of {batch} takes "
+                f"{times['symbolic'] / times['fixed']:.2f}x the fixed one's time"
+            )
+
+
+if __name__ == "__main__":
+    print(machine())
+    with tempfile.TemporaryDirectory() as scratch:
+        speed(Path(scratch))
+        symbolic_batch(Path(scratch))

@@ -1,0 +1,203 @@
+"""The .tvm bundle that `compile` writes. docs/compiling.md describes the format."""
+
+import io
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from tvm_android.artifacts.binary import Reader
+from tvm_android.artifacts.executable import read_executable
+from tvm_android.artifacts.files import BUNDLE_MANIFEST, MAX_UNPACKED_BYTES, File
+from tvm_android.artifacts.relax import called_globals
+from tvm_android.artifacts.signature import read_functions
+from tvm_android.cache import digest
+from tvm_android.elf.reader import read_elf
+from tvm_android.errors import InputError
+from tvm_android.execution.exchange import Array
+from tvm_android.model import Build, Function, Machine
+from tvm_android.targets import ABIS, CPU_FEATURES, DESKTOP, X86_64
+from tvm_android.tensors import Port
+from tvm_android.writing import replacing
+
+FORMAT = 1
+
+_MACHINES = {
+    **{target.name: target.machine for target in (*ABIS.values(), DESKTOP)},
+    X86_64.name: Machine("x86_64", "any"),
+}
+
+
+@dataclass(frozen=True)
+class Code:
+    target: str
+    cpu_features: Sequence[str]
+    objects: Sequence[bytes]
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One call of a function. Its keys are the model's own names, in order."""
+
+    function: str
+    inputs: Mapping[str, Array]
+    outputs: Mapping[str, Array]
+    reference: str
+    """What gave the outputs."""
+
+
+@dataclass(frozen=True)
+class Bundle:
+    executable: bytes
+    code: Sequence[Code]
+    sample: Sample
+    tolerance: float
+
+
+class _Versioned(BaseModel):
+    format: int
+
+
+class _BuildEntry(BaseModel):
+    target: str
+    cpu_features: list[str]
+    objects: list[str]
+
+
+class _Manifest(_Versioned):
+    function: str
+    inputs: dict[str, str]
+    outputs: dict[str, str]
+    reference: str
+    tolerance: float
+    executable: str
+    builds: list[_BuildEntry]
+
+
+def write_bundle(bundle: Bundle, path: Path) -> None:
+    files: dict[str, bytes] = {}
+
+    def add(name: str, data: bytes) -> str:
+        files[name] = data
+        return name
+
+    def add_arrays(side: str, arrays: Mapping[str, Array]) -> dict[str, str]:
+        names = {}
+        for number, (name, array) in enumerate(arrays.items()):
+            np.save(data := io.BytesIO(), array)
+            names[name] = add(f"sample/{side}{number}.npy", data.getvalue())
+        return names
+
+    manifest = _Manifest(
+        format=FORMAT,
+        function=bundle.sample.function,
+        inputs=add_arrays("input", bundle.sample.inputs),
+        outputs=add_arrays("output", bundle.sample.outputs),
+        reference=bundle.sample.reference,
+        tolerance=bundle.tolerance,
+        executable=add("executable.bin", bundle.executable),
+        builds=[
+            _BuildEntry(
+                target=code.target,
+                cpu_features=list(code.cpu_features),
+                objects=[
+                    add(f"{code.target}/{number}.o", data)
+                    for number, data in enumerate(code.objects)
+                ],
+            )
+            for code in bundle.code
+        ],
+    )
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+        for name, data in {
+            BUNDLE_MANIFEST: manifest.model_dump_json(indent=1).encode(),
+            **files,
+        }.items():
+            archive.writestr(zipfile.ZipInfo(name), data)
+
+
+def read_bundle(file: File) -> Bundle:
+    try:
+        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise ValueError("it is too large")
+            text = archive.read(BUNDLE_MANIFEST)
+            if (version := _Versioned.model_validate_json(text).format) > FORMAT:
+                raise InputError(
+                    f"{file.name} has bundle format {version}, and this version reads up to "
+                    f"{FORMAT}.",
+                    "Upgrade tvm-android.",
+                )
+            manifest = _Manifest.model_validate_json(text)
+            inputs, outputs = (
+                {name: np.load(io.BytesIO(archive.read(path))) for name, path in side.items()}
+                for side in (manifest.inputs, manifest.outputs)
+            )
+            code = [
+                Code(
+                    entry.target, entry.cpu_features, [archive.read(path) for path in entry.objects]
+                )
+                for entry in manifest.builds
+            ]
+            if not code or not all(
+                item.target in _MACHINES and CPU_FEATURES.keys() >= set(item.cpu_features)
+                for item in code
+            ):
+                raise ValueError("it has no build that this version knows")
+            return Bundle(
+                archive.read(manifest.executable),
+                code,
+                Sample(manifest.function, inputs, outputs, manifest.reference),
+                manifest.tolerance,
+            )
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        KeyError,
+        ValueError,
+        EOFError,
+        NotImplementedError,
+        RuntimeError,
+    ) as error:
+        raise InputError(
+            f"{file.name} is a damaged or truncated bundle ({str(error).splitlines()[0]}).",
+            "Copy or compile it again.",
+        ) from error
+
+
+def bundle_builds(bundle: Bundle, source: str) -> tuple[Build, ...]:
+    executable = read_executable(Reader(bundle.executable, source))
+    functions = tuple(
+        _named(function, bundle.sample) for function in read_functions(executable, {})
+    )
+    weights = digest(bundle.executable)
+    return tuple(
+        Build(
+            source=source,
+            digest=digest(weights, *code.objects, *code.cpu_features),
+            machine=_MACHINES[code.target],
+            device="cpu",
+            functions=functions,
+            executable=executable.without_tensors,
+            weights=executable.weights,
+            objects=tuple(code.objects),
+            needs=called_globals(executable, [read_elf(data, source) for data in code.objects], ""),
+            cpu_features=frozenset(code.cpu_features),
+        )
+        for code in bundle.code
+    )
+
+
+def _named(function: Function, sample: Sample) -> Function:
+    if function.name != sample.function or function.obstacle:
+        return function
+    if (len(function.inputs), len(function.outputs)) != (len(sample.inputs), len(sample.outputs)):
+        return replace(function, obstacle="it does not take and give as many tensors as its sample")
+    inputs = tuple(
+        Port(name, port.type) for name, port in zip(sample.inputs, function.inputs, strict=True)
+    )
+    return replace(function, inputs=inputs, output_names=tuple(sample.outputs))

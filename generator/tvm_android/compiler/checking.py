@@ -1,0 +1,95 @@
+"""Runs the build for this machine on the sample, and compares it with the reference."""
+
+import json
+import sys
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from tvm_android.errors import CheckError
+from tvm_android.execution.exchange import Array
+from tvm_android.model import has_rule
+from tvm_android.native.support import compiler_helpers, system_libraries
+from tvm_android.native.toolchain import Toolchain
+from tvm_android.native.units import build_units
+from tvm_android.resources import wheel
+from tvm_android.targets import DESKTOP, MIN_API
+from tvm_android.tools import process
+
+
+@dataclass(frozen=True)
+class Trial:
+    outputs: list[Array]
+    without_rule: dict[str, float]
+    """The share of the time that each of TVM's own kernels took."""
+
+
+def run_trial(
+    executable: bytes, objects: Sequence[bytes], function: str, inputs: Sequence[Array]
+) -> Trial:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, toolchain = Path(scratch), Toolchain(DESKTOP)
+        (folder / "executable").write_bytes(executable)
+        for number, data in enumerate(objects):
+            (folder / f"{number}.o").write_bytes(data)
+        for number, array in enumerate(inputs):
+            np.save(folder / f"input{number:05}.npy", array)
+        helpers = build_units(toolchain, [compiler_helpers(toolchain)])
+        toolchain.link(
+            folder / "kernels.so",
+            [*sorted(folder.glob("*.o")), *helpers, *system_libraries(toolchain, MIN_API)],
+            ["-shared", "--gc-sections"],
+        )
+        command = [
+            sys.executable,
+            "-P",
+            Path(__file__).with_name("trial.py"),
+            wheel("tvm") / "lib",
+            folder,
+            function,
+        ]
+        finished = process.attempt(command, env={"TVM_NUM_THREADS": "1"})
+        if finished.returncode != 0:
+            said = (
+                finished.stderr.strip().rpartition("\n")[2]
+                if finished.returncode > 0
+                else f"it crashed with signal {-finished.returncode}"
+            )
+            raise CheckError(
+                f"The compiled model fails on its sample input: {said}",
+                "Check the sample, and the sizes given to --shape.",
+            )
+        outputs = [np.load(path) for path in sorted(folder.glob("output*.npy"))]
+    seconds = {
+        name: time
+        for name, time in json.loads(finished.stdout).items()
+        if not name.startswith("vm.builtin.")
+    }
+    total = sum(seconds.values())
+    return Trial(
+        outputs,
+        {
+            name: seconds[name] / total
+            for name in sorted(seconds, key=lambda name: -seconds[name])
+            if not has_rule(name)
+        },
+    )
+
+
+def relative_error(found: Array, expected: Array) -> float:
+    """The largest difference over the largest expected value. Anything but floats must be equal."""
+    if (found.shape, found.dtype) != (expected.shape, expected.dtype):
+        return float("inf")
+    finite = np.isfinite(expected) & (expected.dtype.kind == "f")
+    if (
+        not np.array_equal(found[~finite], expected[~finite], equal_nan=True)
+        or not np.isfinite(found[finite]).all()
+    ):
+        return float("inf")
+    wanted = expected[finite].astype(np.float64)
+    return float(
+        np.abs(found[finite] - wanted).max(initial=0) / max(np.abs(wanted).max(initial=0), 1e-3)
+    )

@@ -1,0 +1,144 @@
+"""From an optimized module to a VM executable, and to objects for each target."""
+
+import os
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tvm
+from tvm import relax, s_tir
+from tvm.relax import backend, transform, vm_build
+
+from tvm_android.compiler import guards
+from tvm_android.compiler.processors import Processor
+from tvm_android.compiler.program import Library
+from tvm_android.native.runtime import own_flags
+from tvm_android.native.toolchain import Toolchain
+from tvm_android.resources import TEMPLATES
+
+_HEADERS = ("convolution", "guards", "matmul", "rows", "windows", "winograd")
+_KERNELS_IN_A_UNIT = 8
+
+
+@dataclass(frozen=True)
+class Lowered:
+    """The executable, with the weights in it, is the same for every target."""
+
+    executable: bytes
+    tvm_kernels: Any
+    sources: Sequence[str]
+
+
+def lower(module: Any, library: Library) -> Lowered:
+    module = transform.DeadCodeElimination()(module)
+    given = set(module.get_global_vars())
+    sources = [*guards.add_guards(module), *library.sources()]
+    for step in (
+        backend.DispatchSampling(),
+        backend.DispatchSortScan(),
+        transform.LegalizeOps(skip_ops=["relax.reshape"]),
+    ):
+        module = step(module)
+    for name, function in module.functions_items():
+        if isinstance(function, tvm.tirx.PrimFunc):
+            guards.refuse_unguarded(name.name_hint, function, from_operator=name not in given)
+            module[name] = _threaded(function)
+    for name in "ToNonDataflow RemovePurityChecking CallTIRRewrite StaticPlanBlockMemory LowerAllocTensor KillAfterLastUse LowerRuntimeBuiltin ComputePrimValue VMShapeLower AttachGlobalSymbol".split():
+        module = getattr(transform, name)()(module)
+    builder = relax.ExecBuilder()
+    kernels = vm_build._filter_tir(vm_build._vmcodegen(builder, module))
+    with tempfile.TemporaryDirectory() as scratch:
+        builder.get().mod.write_to_file(f"{scratch}/executable", "")
+        return Lowered(Path(scratch, "executable").read_bytes(), kernels, sources)
+
+
+def _threaded(function: Any) -> Any:
+    """An operator without a rule keeps TVM's loops. The outer ones are shared among threads."""
+    with suppress(Exception):  # Scheduling refuses loops that are not independent.
+        schedule = s_tir.Schedule(function)
+        for block in schedule.get_child_blocks(schedule.get_sblock("root")):
+            extents = [schedule.get(loop).extent for loop in schedule.get_loops(block)]
+            small = (
+                all(isinstance(extent, tvm.tirx.IntImm) for extent in extents)
+                and _count(extents) < 16384
+            )
+            spatial = [
+                variable.iter_type == variable.DataPar for variable in schedule.get(block).iter_vars
+            ]
+            outer = [
+                number
+                for number, extent in enumerate(extents[:-1])
+                if all(spatial[: number + 1]) and _count([extent]) != 1
+            ]
+            if outer and not small:
+                schedule.parallel(schedule.fuse(*schedule.get_loops(block)[: outer[:2][-1] + 1]))
+        return (
+            schedule.mod["main"].with_attr("global_symbol", function.attrs["global_symbol"])
+            if "global_symbol" in function.attrs
+            else schedule.mod["main"].without_attr("global_symbol")
+        )
+    return function
+
+
+def _count(extents: Sequence[Any]) -> int:
+    """0 when any varies."""
+    total = 1
+    for extent in extents:
+        total *= extent.value if isinstance(extent, tvm.tirx.IntImm) else 0
+    return total
+
+
+def kernel_source(sources: Sequence[str]) -> str:
+    return "".join(
+        [
+            *(f'#include "{header}.h"\n' for header in _HEADERS),
+            "namespace tvma {\n",
+            *sources,
+            "}\n",
+        ]
+    )
+
+
+def kernel_flags(processor: Processor) -> list[str]:
+    return [
+        "-std=c++17",
+        "-O2",
+        "-ffp-contract=fast",
+        "-fno-math-errno",
+        "-fno-rtti",
+        "-fno-exceptions",
+        *processor.clang_flags,
+        f"-I{TEMPLATES / 'kernels'}",
+        *own_flags(),
+        "-fvisibility=default",
+    ]
+
+
+def compile_objects(lowered: Lowered, processor: Processor) -> list[bytes]:
+    # The split does not depend on this machine's cores, so that the objects do not either.
+    units = [
+        lowered.sources[start : start + _KERNELS_IN_A_UNIT]
+        for start in range(0, len(lowered.sources), _KERNELS_IN_A_UNIT)
+    ]
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
+
+        def ours(number: int) -> bytes:
+            source = Path(scratch, f"kernels{number}.cc")
+            source.write_text(kernel_source(units[number]))
+            Toolchain(processor.target).compile(
+                source, source.with_suffix(".o"), kernel_flags(processor)
+            )
+            return source.with_suffix(".o").read_bytes()
+
+        compiling = pool.map(ours, range(len(units)))
+        theirs = []
+        if lowered.tvm_kernels is not None and lowered.tvm_kernels.get_global_vars():
+            tvm.tirx.build(
+                lowered.tvm_kernels, tvm.target.Target(processor.tvm_target)
+            ).write_to_file(f"{scratch}/tvm.o", "o")
+            theirs.append(Path(scratch, "tvm.o").read_bytes())
+        return [*compiling, *theirs]

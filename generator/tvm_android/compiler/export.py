@@ -1,0 +1,118 @@
+"""Optimizes a Relax module, checks it, and writes its bundle."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from tvm_android.artifacts.bundle import Bundle, Code, Sample, bundle_builds, write_bundle
+from tvm_android.compiler.checking import relative_error, run_trial
+from tvm_android.compiler.codegen import compile_objects, lower
+from tvm_android.compiler.messages import last_line, quiet
+from tvm_android.compiler.optimization import optimize
+from tvm_android.compiler.processors import ANDROID, this_processor
+from tvm_android.errors import CheckError, InputError, TvmAndroidError
+from tvm_android.model import Model
+from tvm_android.native.selection import select_builds
+from tvm_android.progress import say
+from tvm_android.targets import MIN_API, Target
+
+TOLERANCE = 1e-4
+FLOAT16_TOLERANCE = 2e-2
+
+
+@dataclass(frozen=True)
+class Settings:
+    targets: Sequence[Target]
+    float16: bool = False
+    winograd: bool = True
+    tolerance: float | None = None
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        with quiet():
+            yield
+    except (TvmAndroidError, OSError):
+        raise
+    except Exception as error:  # TVM raises Python's built-in exceptions.
+        raise InputError(
+            f"TVM cannot compile the model: {last_line(error)}",
+            "If its sizes vary, fix them with --shape, or give equal sizes one name. Shapes that "
+            "depend on data are mostly unsupported.",
+        ) from error
+
+
+def export(
+    module: Any, sample: Sample, settings: Settings, out: Path, advice: str = ""
+) -> dict[str, Any]:
+    """`advice` says what to do if the result differs from the sample's."""
+    start = time.perf_counter()
+    with _refusing():
+        lowered = lower(*optimize(module, float16=settings.float16, use_winograd=settings.winograd))
+    shared = time.perf_counter() - start
+    code, seconds = [], {}
+    for processor in (this_processor(), *(ANDROID[target] for target in settings.targets)):
+        say(f"Compiling kernels for {processor.target.name}")
+        start = time.perf_counter()
+        with _refusing():
+            code.append(
+                Code(processor.target.name, processor.features, compile_objects(lowered, processor))
+            )
+        seconds[processor.target.name] = shared + time.perf_counter() - start
+
+    halves = settings.float16 or any(
+        array.dtype.name == "float16"
+        for array in (*sample.inputs.values(), *sample.outputs.values())
+    )
+    tolerance = (
+        settings.tolerance
+        if settings.tolerance is not None
+        else FLOAT16_TOLERANCE
+        if halves
+        else TOLERANCE
+    )
+    bundle = Bundle(lowered.executable, code, sample, tolerance)
+    builds = bundle_builds(bundle, "The compiled model")
+    for target in (this_processor().target, *settings.targets):
+        select_builds(Model("model", builds), target, MIN_API)
+    for function in (
+        function
+        for function in builds[0].functions
+        if function.name == sample.function and function.obstacle
+    ):
+        raise InputError(f"The compiled model cannot be used: {function.obstacle}.")
+
+    trial = run_trial(
+        lowered.executable, code[0].objects, sample.function, list(sample.inputs.values())
+    )
+    errors = {}
+    for (name, expected), found in zip(sample.outputs.items(), trial.outputs, strict=True):
+        errors[name] = relative_error(found, expected)
+        if not errors[name] <= tolerance:
+            differs = (
+                f"by {errors[name]:.2g} of its largest value, and {tolerance:g} is allowed"
+                if (found.shape, found.dtype) == (expected.shape, expected.dtype)
+                else (
+                    f"in type: {found.dtype}{list(found.shape)}, not "
+                    f"{expected.dtype}{list(expected.shape)}"
+                )
+            )
+            raise CheckError(
+                f"The compiled model's '{name}' differs from {sample.reference}'s {differs}. No "
+                "bundle was written.",
+                advice or "If that error is acceptable, allow it with --tolerance.",
+            )
+    write_bundle(bundle, out)
+    return {
+        "bundle": str(out),
+        "targets": list(seconds),
+        "weight_bytes": sum(len(weight.data) for weight in builds[0].weights),
+        "reference": sample.reference,
+        "errors": errors,
+        "without_rule": trial.without_rule,
+        "seconds": seconds,
+    }

@@ -1,0 +1,26 @@
+"""Elementwise operators by their Relax names, as C++ over vectors."""
+
+FORMULAS = {
+    "add": "{0} + {1}",
+    "subtract": "{0} - {1}",
+    "multiply": "{0} * {1}",
+    "divide": "{0} / {1}",
+    "maximum": "Max({0}, {1})",
+    "minimum": "Min({0}, {1})",
+    "copy": "{0}",
+    "negative": "-{0}",
+    "abs": "Abs({0})",
+    "square": "{0} * {0}",
+    "sqrt": "Sqrt({0})",
+    "rsqrt": "1 / Sqrt({0})",
+    "exp": "Exp({0})",
+    "erf": "Erf({0})",
+    "tanh": "Tanh({0})",
+    "sigmoid": "Sigmoid({0})",
+    "clip": "Min(Max({0}, {1}), {2})",
+    "nn.relu": "Max({0}, 0)",
+    "nn.prelu": "{0} < 0 ? {0} * {1} : {0}",
+    "nn.silu": "{0} * Sigmoid({0})",
+    "nn.gelu": "{0} * (0.5f + 0.5f * Erf({0} * 0.70710678f))",
+    "nn.gelu_tanh": "{0} * Sigmoid({0} * (1.59576912f + 0.07135482f * {0} * {0}))",
+}

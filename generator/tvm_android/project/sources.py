@@ -1,0 +1,45 @@
+"""Lets a project name an ONNX or PyTorch file, by compiling it into the cache."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tvm_android.artifacts import model_files
+from tvm_android.artifacts.files import Content, sniff
+from tvm_android.cache import cached, digest, folder_digest
+from tvm_android.progress import say
+from tvm_android.resources import TEMPLATES, wheel_versions
+
+
+def compiled_files(paths: Sequence[Path]) -> list[Path]:
+    """A model's files, with a bundle in place of each source."""
+    return [
+        _bundle(path) if path.is_file() and sniff(path) in (Content.ONNX, Content.TORCH) else path
+        for path in model_files(paths)
+    ]
+
+
+def _bundle(source: Path) -> Path:
+    from tvm_android.compiler.onnx_files import data_files
+    from tvm_android.compiler.processors import this_processor
+
+    name = f"{source.stem}.tvm"
+
+    def make(folder: Path) -> None:
+        from tvm_android.commands.compiling import compile
+
+        say(f"Compiling {source}")
+        compile(source, out=folder / name)
+
+    files = [source, *(data_files(source) if sniff(source) is Content.ONNX else [])]
+    compiler = (
+        folder_digest(Path(__file__).parents[1] / "compiler", "*.py"),
+        folder_digest(TEMPLATES / "kernels"),
+        str(wheel_versions()),
+        this_processor().cpu,
+    )
+    return (
+        cached(
+            "bundles", digest(name, *compiler, *(digest(file.read_bytes()) for file in files)), make
+        )
+        / name
+    )

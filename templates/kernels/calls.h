@@ -1,0 +1,75 @@
+// How the VM calls a kernel, and how a kernel gets threads and scratch memory.
+//
+// The generator describes each kernel as a struct: its operands, its sizes (constants where they
+// are fixed), and Finish, the elementwise operators fused into it. A rule is a template over that.
+#pragma once
+
+#include <tvm/ffi/c_api.h>
+#include <tvm/runtime/c_backend_api.h>
+
+#include "vectors.h"
+
+namespace tvma {
+
+struct Call {
+  const TVMFFIAny* arguments;
+
+  const DLTensor& Tensor(int index) const {
+    const TVMFFIAny& value = arguments[index];
+    return value.type_index == kTVMFFITensor ? *TVMFFITensorGetDLTensorPtr(value.v_obj)
+                                             : *static_cast<DLTensor*>(value.v_ptr);
+  }
+
+  template <typename T = float>
+  T* Data(int index) const {
+    return reinterpret_cast<T*>(static_cast<char*>(Tensor(index).data) + Tensor(index).byte_offset);
+  }
+
+  const TVMFFIShapeCell& Sizes(int index) const {
+    return *TVMFFIShapeGetCellPtr(arguments[index].v_obj);
+  }
+};
+
+// One thread's place among those that run a kernel.
+struct Share {
+  long id, count;
+  long First(long units) const { return units * id / count; }
+  long End(long units) const { return units * (id + 1) / count; }
+};
+
+class Scratch {
+ public:
+  explicit Scratch(long floats)
+      : data(static_cast<float*>(
+            TVMBackendAllocWorkspace(kDLCPU, 0, Most(floats, 1) * sizeof(float), kDLFloat, 32))) {}
+  ~Scratch() { TVMBackendFreeWorkspace(kDLCPU, 0, data); }
+  float* const data;
+};
+
+// `work` is roughly the number of vector operations. Little work is not worth the workers.
+template <typename K, void (*Task)(K, Share)>
+int Launch(const K& kernel, long work) {
+  auto task = [](int id, TVMParallelGroupEnv* env, void* closure) {
+    Task(*static_cast<K*>(closure), {id, env->num_task});
+    return 0;
+  };
+  if (work > 4096) return TVMBackendParallelLaunch(task, const_cast<K*>(&kernel), 0);
+  if (work > 0) Task(kernel, {0, 1});
+  return 0;
+}
+
+// Applies the epilogue and stores one vector of the output.
+template <typename K>
+INLINE void Emit(const K& k, V value, long row, long column, int lanes) {
+  Store(k.y + row * k.columns + column, k.Finish(value, row, column, lanes), lanes);
+}
+
+template <long kSize>
+inline constexpr float kZeros[kSize] = {};
+
+}  // namespace tvma
+
+#define TVMA_KERNEL(name, ...)                                                          \
+  extern "C" int __tvm_ffi_##name(void*, const TVMFFIAny* arguments, int, TVMFFIAny*) { \
+    return __VA_ARGS__({tvma::Call{arguments}});                                        \
+  }

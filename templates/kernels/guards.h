@@ -1,0 +1,59 @@
+// Checks that run before the operators that TVM leaves unchecked.
+#pragma once
+
+#include <stdio.h>
+
+#include "calls.h"
+
+namespace tvma {
+
+inline int Complain(const char* kind, const char* format, long first, long second) {
+  char message[160];
+  snprintf(message, sizeof(message), format, first, second);
+  TVMFFIErrorSetRaisedFromCStr(kind, message);
+  return -1;
+}
+
+// Calls check(value, number) for each element of an integer tensor, until one fails.
+template <typename Check>
+int EachInteger(const Call& call, Check check) {
+  const DLTensor& tensor = call.Tensor(0);
+  long count = 1;
+  for (int axis = 0; axis < tensor.ndim; ++axis) count *= tensor.shape[axis];
+  auto scan = [&](auto* values, auto* plain) {
+    for (long i = 0; i < count; ++i) {
+      if (check(tensor.dtype.code == kDLInt ? long(values[i]) : long(plain[i]), i)) return -1;
+    }
+    return 0;
+  };
+  if (tensor.dtype.bits == 8) return scan(call.Data<int8_t>(0), call.Data<uint8_t>(0));
+  if (tensor.dtype.bits == 16) return scan(call.Data<int16_t>(0), call.Data<uint16_t>(0));
+  if (tensor.dtype.bits == 32) return scan(call.Data<int32_t>(0), call.Data<uint32_t>(0));
+  return scan(call.Data<int64_t>(0), call.Data<uint64_t>(0));
+}
+
+// The sizes apply to the indices in turn.
+template <bool kFromEitherEnd>
+int CheckIndices(Call call) {
+  const TVMFFIShapeCell& sizes = call.Sizes(1);
+  return EachInteger(call, [&](long index, long number) {
+    long size = sizes.data[number % sizes.size];
+    if (index >= (kFromEitherEnd ? -size : 0) && index < size) return 0;
+    return Complain("IndexError", "the index %ld is out of range for a size of %ld", index, size);
+  });
+}
+
+inline int CheckDivisors(Call call) {
+  return EachInteger(call, [](long divisor, long) {
+    return divisor ? 0 : Complain("ValueError", "an integer is divided by zero", 0, 0);
+  });
+}
+
+inline int CheckLimit(Call call) {
+  const int64_t* sizes = call.Sizes(0).data;
+  if (sizes[0] <= sizes[1]) return 0;
+  return Complain("ValueError", "a size of %ld is beyond the model's limit of %ld", sizes[0],
+                  sizes[1]);
+}
+
+}  // namespace tvma

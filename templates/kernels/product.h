@@ -1,0 +1,157 @@
+// The matrix product at the heart of convolution and matmul.
+//
+// The right side is packed as [panel][depth][kPanel]. The left side is never packed: each of its
+// rows is `taps` runs of `run` floats, found through pointers, so a convolution needs no copy.
+#pragma once
+
+#include "calls.h"
+
+namespace tvma {
+
+// Left rows that lie at even distances.
+struct PlainRows {
+  static constexpr int taps = 1;
+  static constexpr bool sparse = false;
+  const float* data;
+  long stride, run;
+
+  INLINE const float* At(long row) const { return data + row * stride; }
+  INLINE const float* Source(const float* row, int) const { return row; }
+};
+
+// The weights that will be wanted next, fetched a little at each step of the current work.
+struct Lookahead {
+  const char* next;
+  long step;
+};
+
+template <int kRows, int kPanels, typename Weight>
+INLINE void Accumulate(V (&sums)[kRows][kPanels * kPanel / kLanes], const float* (&left)[kRows],
+                       const Weight* right, long panel_size, long run, Lookahead& ahead) {
+  constexpr int kVectors = kPanels * kPanel / kLanes;
+  ROLLED for (long i = 0; i < run; ++i) {
+    V weights[kVectors];
+    UNROLL for (int v = 0; v < kVectors; ++v) {
+      weights[v] =
+          Load(right + v * kLanes / kPanel * panel_size + i * kPanel + v * kLanes % kPanel);
+    }
+    __builtin_prefetch(ahead.next, 0, 2);
+    ahead.next += ahead.step;
+    UNROLL for (int r = 0; r < kRows; ++r) {
+      UNROLL for (int v = 0; v < kVectors; ++v) sums[r][v] += left[r][i] * weights[v];
+    }
+  }
+}
+
+// Rows past `end` repeat the last one, and are dropped. A long epilogue is not unrolled.
+template <int kRows, int kPanels, bool kUnroll, typename Rows, typename Weight, typename Out>
+INLINE void Tile(const Rows& rows, long row, long end, const Weight* right, long width,
+                 Lookahead& ahead, Out& out) {
+  constexpr int kVectors = kPanels * kPanel / kLanes;
+  V sums[kRows][kVectors] = {};
+  decltype(rows.At(0)) places[kRows];
+  UNROLL for (int r = 0; r < kRows; ++r) places[r] = rows.At(Least(row + r, end - 1));
+  ROLLED for (int tap = 0; tap < rows.taps; ++tap) {
+    const float* left[kRows];
+    UNROLL for (int r = 0; r < kRows; ++r) left[r] = rows.Source(places[r], tap);
+    if constexpr (Rows::sparse) {
+      bool any = false;
+      UNROLL for (int r = 0; r < kRows; ++r) any |= left[r] != rows.zeros;
+      if (!any) continue;
+    }
+    Accumulate<kRows, kPanels>(sums, left, right + tap * rows.run * kPanel,
+                               rows.taps * rows.run * kPanel, rows.run, ahead);
+  }
+  auto emit = [&](const V(&line)[kVectors], long number) INLINED {
+    UNROLL for (int v = 0; v < kVectors; ++v) {
+      bool whole = v < kVectors - kPanel / kLanes;
+      if (whole || v * kLanes < width)
+        out(line[v], number, v * kLanes, whole ? kLanes : Least(kLanes, width - v * kLanes));
+    }
+  };
+  if constexpr (kUnroll) {
+    UNROLL for (int r = 0; r < kRows; ++r) {
+      if (r == 0 || row + r < end) emit(sums[r], row + r);
+    }
+  } else {
+    V kept[kRows][kVectors];
+    UNROLL for (int r = 0; r < kRows; ++r) {
+      UNROLL for (int v = 0; v < kVectors; ++v) kept[r][v] = sums[r][v];
+    }
+    ROLLED for (int r = 0; r < Least(kRows, end - row); ++r) emit(kept[r], row + r);
+  }
+}
+
+template <int kPanels, bool kUnroll, typename Rows, typename Weight, typename Out>
+INLINE void Strip(const Rows& rows, long row, long end, const Weight* right, long width,
+                  const Weight* next, Out& out) {
+  constexpr int kRows = TileRows(kPanels), kFewRows = 2;
+  constexpr long kStepBytes = kTileColumns * sizeof(Weight);
+  Lookahead ahead{reinterpret_cast<const char*>(next ? next : right),
+                  next ? Least(64, Cover(kStepBytes, Cover(end - row, kRows))) : 0};
+  ROLLED for (; end - row >= Most(kRows - 1, 1); row += kRows) {
+    Tile<kRows, kPanels, kUnroll>(rows, row, end, right, width, ahead, out);
+  }
+  if constexpr (kRows > kFewRows) {
+    ROLLED for (; row < end; row += kFewRows)
+        Tile<kFewRows, kPanels, kUnroll>(rows, row, end, right, width, ahead, out);
+  }
+}
+
+// Rows [row, end) by the block of kTileColumns columns that starts at `column`, whose weights are
+// at `right`. Calls out(sums, row, column within the block, lanes). kColumns is 0 unless fixed.
+template <long kColumns, bool kUnroll, typename Rows, typename Weight, typename Out>
+INLINE void Multiply(const Rows& rows, long row, long end, const Weight* right, long column,
+                     long columns, const Weight* next, Out out) {
+  if constexpr (kColumns == 0) {
+    long width = Least(kTileColumns, columns - column);
+    if constexpr (kTilePanels == 4) {
+      if (width <= kPanel) return Strip<1, kUnroll>(rows, row, end, right, width, next, out);
+      if (width <= 2 * kPanel) return Strip<2, kUnroll>(rows, row, end, right, width, next, out);
+      if (width <= 3 * kPanel) return Strip<3, kUnroll>(rows, row, end, right, width, next, out);
+    }
+    Strip<kTilePanels, kUnroll>(rows, row, end, right, width, next, out);
+  } else {
+    constexpr long kRest = kColumns % kTileColumns;
+    if constexpr (kRest != 0) {
+      if (kRest == kColumns || column + kTileColumns > kColumns) {
+        return Strip<Cover(kRest, kPanel), kUnroll>(rows, row, end, right, kRest, next, out);
+      }
+    }
+    if constexpr (kColumns >= kTileColumns)
+      Strip<kTilePanels, kUnroll>(rows, row, end, right, kTileColumns, next, out);
+  }
+}
+
+// One thread's share of a product with packed weights. `row_floats` is the memory that a left row
+// adds. Threads divide whichever side is larger, and the left is taken in parts that stay cached.
+template <long kColumns, bool kUnroll, typename Rows, typename Weight, typename Out>
+INLINE void MultiplyShare(const Rows& rows, long count, long row_floats, const Weight* right,
+                          Share share, Out out) {
+  constexpr long kBlocks = Cover(kColumns, kTileColumns);
+  constexpr long kRows = TileRows(Least(kTilePanels, Cover(kColumns, kPanel)));
+  long depth = rows.taps * rows.run, tiles = Cover(count, kRows);
+  bool by_columns = depth * kColumns > count * row_floats;
+  long first = by_columns ? 0 : share.First(tiles), end = by_columns ? tiles : share.End(tiles);
+  if (first == end) return;
+  // Weights that are cached anyway let a few rows be finished whole, which suits the stores.
+  long room = depth * kColumns * sizeof(Weight) <= kCacheBytes / 2 ? 16 << 10 : kCacheBytes;
+  long part =
+      Cover(end - first, Cover(end - first, Most(4, room / sizeof(float) / (row_floats * kRows))));
+  ROLLED for (long start = first; start < end; start += part) {
+    long size = Least(part, end - start), units = size * kBlocks;
+    long unit = by_columns ? share.First(units) : 0, last = by_columns ? share.End(units) : units;
+    ROLLED for (long block = unit / size; unit < last; unit = ++block * size) {
+      long from = start + unit - block * size, to = start + Least(size, last - block * size);
+      long column = block * kTileColumns;
+      const Weight* weights = right + column * depth;
+      const Weight* next = (block + 1) * size < last ? weights + kTileColumns * depth : nullptr;
+      Multiply<kColumns, kUnroll>(rows, from * kRows, Least(to * kRows, count), weights, column,
+                                  kColumns, next,
+                                  [&](V sums, long row, long within, int lanes)
+                                      INLINED { out(sums, row, column + within, lanes); });
+    }
+  }
+}
+
+}  // namespace tvma

@@ -1,0 +1,102 @@
+// Depthwise convolution and pooling over NHWC: a window slides over each channel on its own.
+#pragma once
+
+#include "calls.h"
+
+namespace tvma {
+
+enum Window { kDepthwise, kMaximum, kAverage, kAverageWithPadding };
+
+template <long kSize>
+struct Lowest {
+  float values[kSize];
+  constexpr Lowest() : values() {
+    for (float& value : values) value = -kInfinity;
+  }
+};
+
+template <long kSize>
+inline constexpr Lowest<kSize> kLowest;
+
+// How many of a window's places lie in [low, high).
+INLINE long Overlap(long start, long size, long dilation, long low, long high) {
+  long count = 0;
+  for (long i = 0; i < size; ++i)
+    count += start + i * dilation >= low && start + i * dilation < high;
+  return count;
+}
+
+// Neighbouring outputs share their loads. Outside the image, pointers lead to a neutral pixel.
+template <int kOutputs, typename K>
+INLINE void Slide(const K& k, long line, long first) {
+  constexpr long kSpan = (kOutputs - 1) * K::stride_x + (K::window_width - 1) * K::dilation_x + 1;
+  const float* neutral = kZeros<K::columns>;
+  if constexpr (K::window == kMaximum) neutral = kLowest<K::columns>.values;
+  const float* image = k.x + line / k.out_height * k.height * k.width * k.columns;
+  long top = line % k.out_height * k.stride_y - k.pad_top, left = first * k.stride_x - k.pad_left;
+  const float* pixels[K::window_height][kSpan];
+  UNROLL for (int i = 0; i < K::window_height; ++i) {
+    long y = top + i * k.dilation_y;
+    UNROLL for (int j = 0; j < kSpan; ++j) {
+      bool inside = (y >= 0) & (y < k.height) & (left + j >= 0) & (left + j < k.width);
+      pixels[i][j] = inside ? image + (y * k.width + left + j) * k.columns : neutral;
+    }
+  }
+  float shares[kOutputs];
+  if constexpr (K::window >= kAverage) {
+    bool padded = K::window == kAverageWithPadding;
+    long lines = Overlap(top, k.window_height, k.dilation_y, -padded * k.pad_top,
+                         k.height + padded * k.pad_bottom);
+    UNROLL for (int o = 0; o < kOutputs; ++o) {
+      long columns = Overlap(left + o * k.stride_x, k.window_width, k.dilation_x,
+                             -padded * k.pad_left, k.width + padded * k.pad_right);
+      shares[o] = 1.f / Most(1, lines * columns);
+    }
+  }
+  Across(k.columns, [&](long channel, int lanes) INLINED {
+    V results[kOutputs];
+    UNROLL for (V& result : results) result = K::window == kMaximum ? -kInfinity : 0;
+    UNROLL for (int i = 0; i < K::window_height; ++i) {
+      UNROLL for (int j = 0; j < K::window_width; ++j) {
+        V weight = 1;
+        if constexpr (K::window == kDepthwise) {
+          constexpr long kTaps = K::window_height * K::window_width;
+          weight = Load(k.w + (channel / kPanel * kTaps + i * K::window_width + j) * kPanel +
+                        channel % kPanel);
+        }
+        UNROLL for (int o = 0; o < kOutputs; ++o) {
+          V value = Load(pixels[i][o * K::stride_x + j * K::dilation_x] + channel, lanes);
+          results[o] = K::window == kMaximum ? Max(results[o], value) : results[o] + value * weight;
+        }
+      }
+    }
+    UNROLL for (int o = 0; o < kOutputs; ++o) {
+      if constexpr (K::window >= kAverage) results[o] *= shares[o];
+      Emit(k, results[o], line * k.out_width + first + o, channel, lanes);
+    }
+  });
+}
+
+template <typename K>
+void SlidingTask(K k, Share share) {
+  constexpr int kOutputs = 4;
+  long lines = k.batch * k.out_height;
+  ROLLED for (long line = share.First(lines); line < share.End(lines); ++line) {
+    if (k.out_width < kOutputs) {
+      ROLLED for (long x = 0; x < k.out_width; ++x) Slide<1>(k, line, x);
+    } else {
+      // The last step overlaps the one before.
+      ROLLED for (long x = 0; x < k.out_width; x += kOutputs)
+          Slide<kOutputs>(k, line, Least(x, k.out_width - kOutputs));
+    }
+  }
+}
+
+template <typename K>
+int Sliding(K k) {
+  return Launch<K, SlidingTask<K>>(k, k.batch * k.out_height * k.out_width *
+                                          Cover(k.columns, kLanes) * k.window_height *
+                                          k.window_width);
+}
+
+}  // namespace tvma

@@ -1,0 +1,404 @@
+import json
+import zipfile
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import tvm_android
+from support import zoo
+from support.graphs import assert_close, expected, graph, inputs_for, run_bundle, saved
+from support.projects import cli, project, refused, write_config
+from support.tools import FIXTURES, emulator
+from support.zoo import op, relax
+from tvm_android.artifacts.bundle import bundle_builds, read_bundle
+from tvm_android.artifacts.files import File, read_file
+from tvm_android.compiler import formulas
+from tvm_android.native.linking import build_libraries
+from tvm_android.native.runtime import header_flags
+from tvm_android.native.toolchain import zig
+from tvm_android.resources import NATIVE
+from tvm_android.targets import ARM64, DESKTOP
+from tvm_android.tools import process
+
+SMALL = graph(
+    'float[batch, 64] "gpu_0/data:0"',
+    "probs",
+    'm = MatMul("gpu_0/data:0", w) r = Relu(m) probs = Softmax(r)',
+    w=(64, 48),
+)
+
+
+def compiled(model, folder, **options):
+    report = tvm_android.compile(
+        saved(model, folder), out=folder / "m.tvm", **{"abis": [], **options}
+    )
+    write_config(folder, 'models.m.artifacts = ["m.tvm"]')
+    return report
+
+
+def test_the_command_and_the_bundle(tmp_path):
+    np.save(tmp_path / "x.npy", x := zoo.noise(5, 64))
+    result = cli(
+        "compile",
+        saved(SMALL, tmp_path),
+        "--out",
+        tmp_path / "m.tvm",
+        "--shape",
+        "gpu_0/data:0=rows,64",
+        "--input",
+        f"gpu_0/data:0={tmp_path}/x.npy",
+    )
+    assert "probs differs from ONNX Runtime's by" in result.stdout
+    report = tvm_android.inspect(tmp_path / "m.tvm")
+    assert [
+        (build["architecture"], build["system"]) for build in (report, *report["other_builds"])
+    ] == [("x86_64", "glibc"), ("arm64", "android"), ("x86_64", "any")]
+    (function,) = report["functions"]
+    assert [
+        (port["name"], port["shape"]) for port in (*function["inputs"], *function["outputs"])
+    ] == [("gpu_0/data:0", ["rows", 64]), ("probs", ["rows", 48])]
+    assert_close(
+        read_bundle(read_file(tmp_path / "m.tvm")).sample.outputs,
+        expected(SMALL, {"gpu_0/data:0": x}),
+        0,
+    )
+    weights = onnx.numpy_helper.to_array(SMALL.graph.initializer[0])[:, :16]
+    (library,) = build_libraries(
+        project(tmp_path, 'models.m.artifacts = ["m.tvm"]').native_job(ARM64)
+    )
+    assert [
+        path.read_bytes().count(weights.tobytes()) for path in (tmp_path / "m.tvm", library)
+    ] == [1, 1]
+
+
+def test_new_takes_onnx_with_external_data_and_chains_by_name(tmp_path):
+    head = graph("float[batch, 48] probs, float[batch, 48] other", "y", "y = Sub(probs, other)")
+    onnx.save(head, tmp_path / "head.onnx")
+    onnx.save(
+        onnx.load_from_string(SMALL.SerializeToString()),
+        tmp_path / "base.onnx",
+        save_as_external_data=True,
+        location="weights.bin",
+    )
+    built = tvm_android.new([tmp_path / "base.onnx", tmp_path / "head.onnx"], out=tmp_path / "out")
+    (tmp_path / "weights.bin").unlink()
+    inputs = inputs_for(SMALL, batch=3)
+    assert_close(
+        tvm_android.run(built.folder, {**inputs, "other": np.ones((3, 48))}),
+        {"y": expected(SMALL, inputs)["probs"] - 1},
+    )
+    assert "external data" in refused("new", tmp_path / "base.onnx", "--out", tmp_path / "again")
+
+
+def test_a_bundle_of_format_1_opens_and_runs(tmp_path):
+    write_config(tmp_path, f'models.m.artifacts = ["{FIXTURES}/format-1/model.tvm"]')
+    inputs = inputs_for(SMALL, batch=3)
+    assert_close(tvm_android.run(tmp_path, inputs), expected(SMALL, inputs))
+
+
+def test_a_newer_bundle_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.tvm", "w") as archive:
+        archive.writestr("bundle.json", json.dumps({"format": 2}))
+    assert "Upgrade tvm-android" in refused("inspect", tmp_path / "m.tvm")
+
+
+@given(st.data())
+def test_a_damaged_bundle_is_read_or_refused(data):
+    damaged = bytearray((FIXTURES / "format-1/model.tvm").read_bytes())
+    damaged[data.draw(st.integers(-900, 900))] = data.draw(st.integers(0, 255))
+    try:
+        builds = bundle_builds(
+            read_bundle(
+                File("m.tvm", bytes(damaged[: data.draw(st.none() | st.integers(0, len(damaged)))]))
+            ),
+            "m.tvm",
+        )
+    except tvm_android.InputError as error:
+        assert "m.tvm" in error.problem
+    else:
+        assert builds[0].functions[0].output_names == ("probs",)
+
+
+def test_float16_halves_the_weights_and_reports_its_error(tmp_path):
+    model = graph(
+        "int64[n] ids", "y", "e = Gather(table, ids) y = MatMul(e, w)", table=(100, 64), w=(64, 48)
+    )
+    whole, half = (compiled(model, tmp_path, float16=float16) for float16 in (False, True))
+    assert half["weight_bytes"] == pytest.approx(whole["weight_bytes"] / 2, abs=32)
+    assert whole["errors"]["y"] < 1e-5 < half["errors"]["y"] < 2e-3
+    with pytest.raises(tvm_android.InputError, match="does not fit in float16"):
+        compiled(
+            graph("float[1, 1] x", "y", "y = MatMul(x, w)", w=np.float32([[1e6]])),
+            tmp_path,
+            float16=True,
+        )
+
+
+def test_winograd_keeps_to_its_budget_and_can_be_turned_off(tmp_path):
+    model = graph(
+        "float[1, 64, 28, 28] x",
+        "y",
+        " ".join(
+            f"t{n + 1} = Conv<pads=[1, 1, 1, 1]>({f't{n}' if n else 'x'}, w{n})" for n in range(6)
+        )
+        + " y = Relu(t6)",
+        **{f"w{n}": (64, 64, 3, 3) for n in range(6)},
+    )
+    plain = 6 * 64 * 64 * 9 * 4
+    assert compiled(model, tmp_path, winograd=False)["weight_bytes"] == plain
+    assert plain < compiled(model, tmp_path)["weight_bytes"] <= 1.3 * plain
+
+
+def test_an_operator_without_a_rule_runs_and_is_reported(tmp_path):
+    model = graph(
+        "float[n, 12, 9, 9] x", "y", "c = Conv(x, w) s = Sin(c) y = Conv(s, w)", w=(12, 12, 1, 1)
+    )
+    (slow,) = compiled(model, tmp_path)["without_rule"]
+    assert "sin" in slow
+    assert_close(
+        tvm_android.run(tmp_path, inputs := inputs_for(model, n=3), threads=3),
+        expected(model, inputs),
+    )
+    assert f"m: {slow}  (TVM's own: no rule)" in cli("bench", tmp_path, "--runs", 2).stdout
+
+
+BAD_DATA = {
+    "Gather": ("y = Gather(t, i)", [[0, -5]], [[0, 5]], "index 5 is out of range for a size of 5"),
+    "negative": ("y = Gather(t, i)", [[4, -1]], [[0, -(2**40)]], "is out of range"),
+    "GatherElements": ("y = GatherElements<axis=1>(t, i)", [[2, -3]], [[3, 0]], "index 3"),
+    "GatherND": (
+        "y = GatherND(t, i)",
+        [[4, 2]],
+        [[2, 4]],
+        "index 4 is out of range for a size of 3",
+    ),
+    "ScatterElements": (
+        "u = Cast<to=1>(i) y = ScatterElements(t, i, u)",
+        [[4, -5]],
+        [[2**40, 0]],
+        "is out of range",
+    ),
+    "ScatterND": ("y = ScatterND(t, i, one)", [[4, 2]], [[5, 0]], "index 5"),
+    "Div": ("q = Div(ten, i) y = Cast<to=1>(q)", [[2, -5]], [[2, 0]], "divided by zero"),
+}
+
+
+@pytest.mark.parametrize("case", BAD_DATA)
+def test_bad_data_is_an_exception_in_java(case, tmp_path):
+    body, good, bad, message = BAD_DATA[case]
+    model = graph("int64[1, 2] i", "y", body, t=(5, 3), one=(1,), ten=np.int64(10))
+    compiled(model, tmp_path)
+    assert_close(tvm_android.run(tmp_path, {"i": good}), expected(model, {"i": np.array(good)}))
+    with pytest.raises(tvm_android.CheckError, match=f"Stage 'm': .*{message}"):
+        tvm_android.run(tmp_path, {"i": bad})
+
+
+def test_a_sequence_longer_than_the_models_table(tmp_path):
+    body = "s = Shape(x) n = Gather(s, zero) e = Unsqueeze(n, start) p = Slice(table, start, e, start) y = Add(x, p)"
+    compiled(
+        graph("float[n, 4] x", "y", body, table=(8, 4), zero=np.int64(0), start=np.array([0])),
+        tmp_path,
+    )
+    assert tvm_android.run(tmp_path, {"x": zoo.noise(8, 4)})["y"].shape == (8, 4)
+    with pytest.raises(tvm_android.CheckError, match="size of 9 is beyond the model's limit of 8"):
+        tvm_android.run(tmp_path, {"x": zoo.noise(9, 4)})
+
+
+def test_refusals(tmp_path):
+    def refusal(model, *options):
+        return refused("compile", saved(model, tmp_path), "--out", tmp_path / "m.tvm", *options)
+
+    assert "Det (node 'third')" in refusal(graph("float[2, 2] x", "y", "[third] y = Det(x)"))
+    assert "this use of Pad (node 'y')" in refusal(
+        graph("float[2] x, int64[2] pads", "y", "y = Pad(x, pads)")
+    )
+    assert "come from its data" in refusal(
+        graph(
+            "float[1, 1, 4, 4] x, float[1, 4] boxes, int64[1] i", "y", "y = RoiAlign(x, boxes, i)"
+        )
+    )
+    assert "runtimes disagree" in refusal(
+        graph(
+            "float[1, 1, 5] x",
+            "y",
+            'y = AveragePool<kernel_shape=[2], dilations=[2], auto_pad="SAME_UPPER">(x)',
+            opset=19,
+        )
+    )
+    assert "Did you mean 'gpu_0/data:0'?" in refusal(SMALL, "--shape", "gpu_0/data=1,64")
+    assert "is not a shape" in refusal(SMALL, "--shape", "gpu_0/data:0=1x64")
+    assert "is float32[batch, 64]" in refusal(SMALL, "--shape", "gpu_0/data:0=64")
+    (tmp_path / "model.onnx").write_bytes(SMALL.SerializeToString()[:500])
+    assert "truncated" in refused("compile", tmp_path / "model.onnx", "--out", tmp_path / "m.tvm")
+    assert not (tmp_path / "m.tvm").exists()
+
+
+def test_a_wrong_result_writes_no_bundle(tmp_path, monkeypatch):
+    monkeypatch.setitem(formulas.FORMULAS, "nn.relu", "Abs({0})")
+    result = cli("compile", saved(SMALL, tmp_path), "--out", tmp_path / "m.tvm")
+    assert (result.exit_code, (tmp_path / "m.tvm").exists()) == (1, False)
+    assert "'probs' differs from ONNX Runtime's" in result.stderr
+
+
+CORNERS = {
+    "IsInf": (
+        "float[3] x",
+        "bool[3] y",
+        "y = IsInf<detect_negative=0>(x)",
+        np.float32([np.inf, -np.inf, 1]),
+        [True, False, False],
+    ),
+    "BitShift": (
+        "uint32[3] x",
+        "uint32[3] y",
+        'y = BitShift<direction="LEFT">(x, x)',
+        np.uint32([2, 32, 33]),
+        [8, 0, 0],
+    ),
+    "DynamicQuantizeLinear": (
+        "float[2] x",
+        "uint8[2] y",
+        "y, scale, zero = DynamicQuantizeLinear(x)",
+        np.float32([0, 0]),
+        [0, 0],
+    ),
+    "sums of float16": (
+        "float16[3] x",
+        "float16[1] y",
+        "y = ReduceMean(x)",
+        np.float16([60000] * 3),
+        [60000],
+    ),
+    "arithmetic on a shape": (
+        "float[4] x",
+        "y",
+        "s = Shape(x) d = Div(s, s) c = Concat<axis=0>(d, s) y = Reshape(x, c)",
+        np.float32([1, 2, 3, 4]),
+        [[1, 2, 3, 4]],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CORNERS)
+def test_corners_that_a_sample_would_miss(case, tmp_path):
+    *text, x, y = CORNERS[case]
+    compiled(graph(*text), tmp_path)
+    assert run_bundle(tmp_path / "m.tvm", {"x": x})["y"].tolist() == y
+
+
+def test_a_quantized_layer_is_right(tmp_path):
+    body = "q, scale, zero = DynamicQuantizeLinear(x) m = MatMulInteger(q, w, zero) f = Cast<to=1>(m) y = Mul(f, scale)"
+    model = graph("float[3, 16] x", "y", body, w=(zoo.noise(16, 8) * 30).astype("int8"))
+    compiled(model, tmp_path)
+    assert_close(
+        run_bundle(tmp_path / "m.tvm", inputs := inputs_for(model)), expected(model, inputs)
+    )
+
+
+def test_a_desktop_without_the_features_is_told_so(tmp_path, monkeypatch):
+    monkeypatch.setenv("TVM_ANDROID_DESKTOP", "avx2")
+    compiled(SMALL, tmp_path)
+    (library,) = build_libraries(
+        project(tmp_path, 'models.m.artifacts = ["m.tvm"]').native_job(DESKTOP)
+    )
+    process.run(
+        "link",
+        [
+            zig(),
+            "cc",
+            "-mcpu=baseline",
+            *header_flags(),
+            NATIVE / "driver/main.c",
+            library,
+            f"-Wl,-rpath,{library.parent}",
+            "-o",
+            tmp_path / "driver",
+        ],
+    )
+    finished = process.attempt(
+        [emulator(DESKTOP), "-cpu", "Nehalem", tmp_path / "driver", "in", "out", "1", "1"]
+    )
+    assert "This CPU lacks avx2" in finished.stderr
+
+
+def test_a_users_own_relax_module(tmp_path):
+    kernel, gain = zoo.noise(3, 3, 12, 8), zoo.noise(8)
+
+    def body(builder, x):
+        y = op.nn.silu(
+            op.nn.conv2d(
+                x,
+                relax.const(kernel) * relax.const(np.float32(0.1)),
+                data_layout="NHWC",
+                kernel_layout="HWIO",
+                padding=1,
+            )
+        )
+        y = builder.emit(op.nn.rms_norm(y, relax.const(gain)))
+        return op.nn.gelu_tanh(op.nn.attention(y, y, y)), op.nn.group_norm(
+            x, relax.const(np.ones(5, "float32")), relax.const(zoo.noise(5)), 1, 1, [2, 3]
+        )
+
+    module = zoo.module(
+        main=({"x": ["n", 5, 4, 12]}, body), flip=({"v": [3]}, lambda _, v: op.negative(v))
+    )
+    before = module.script()
+    report = tvm_android.export_module(module, tmp_path / "m.tvm", abis=[])
+    assert (report["reference"], report["without_rule"], module.script()) == (
+        "plain TVM",
+        {},
+        before,
+    )
+    write_config(
+        tmp_path,
+        'models.m.artifacts = ["m.tvm"]\nstages = [{ model = "m" }, { model = "m", name = "flip", function = "flip" }]',
+    )
+    x = zoo.noise(3, 5, 4, 12)
+    outputs = tvm_android.run(tmp_path, {"x": x, "v": [1, 2, 3]})
+    normalized = (x - x.mean((1, 2, 3), keepdims=True)) / np.sqrt(
+        x.var((1, 2, 3), keepdims=True) + 1e-5
+    )
+    np.testing.assert_allclose(
+        outputs["output1"], normalized + zoo.noise(5)[:, None, None], atol=1e-5
+    )
+    assert outputs["output"].tolist() == [-1, -2, -3]
+
+
+def test_pytorch(tmp_path):
+    """PyTorch is several GB, so the test runs only where it is installed; elsewhere its absence is."""
+    try:
+        import torch
+    except ImportError:
+        with zipfile.ZipFile(tmp_path / "m.pt2", "w") as archive:
+            archive.writestr("m/data/weights/weight_0", "")
+        result = cli("compile", tmp_path / "m.pt2", "--out", tmp_path / "m.tvm")
+        assert (result.exit_code, "`torch` extra" in result.stderr) == (3, True)
+        return
+    nn = torch.nn
+    net = nn.Sequential(
+        nn.Conv2d(3, 16, 3),
+        nn.BatchNorm2d(16),
+        nn.ReLU6(),
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(16, 4),
+    ).eval()
+    torch.export.save(
+        torch.export.export(
+            net, (torch.randn(2, 3, 9, 9),), dynamic_shapes=({0: torch.export.Dim("batch")},)
+        ),
+        tmp_path / "m.pt2",
+    )
+    assert (
+        tvm_android.compile(tmp_path / "m.pt2", out=tmp_path / "m.tvm", abis=[])["reference"]
+        == "PyTorch"
+    )
+    x = zoo.noise(5, 3, 9, 9)
+    np.testing.assert_allclose(
+        run_bundle(tmp_path / "m.tvm", {"x": x})["output"],
+        net(torch.from_numpy(x)).detach(),
+        atol=1e-5,
+    )

@@ -1,0 +1,266 @@
+"""Every rule, on awkward sizes and for every instruction set, against ONNX Runtime."""
+
+import numpy as np
+import pytest
+
+import tvm_android
+from support import linking
+from support.graphs import (
+    assert_close,
+    expected,
+    graph,
+    inputs_for,
+    run_bundle,
+    saved,
+    side_by_side,
+)
+from support.projects import project, write_config
+from support.tools import emulator, system_root
+from tvm_android.execution.exchange import read_tensors, write_tensors
+from tvm_android.targets import ARM64, X86_64
+from tvm_android.tools import process
+
+
+def conv(shape, kernel, attributes="", op="Conv", then="Identity(c)", **more):
+    return graph(
+        f"float[{shape}] x",
+        "y",
+        f"c = {op}{f'<{attributes}>' if attributes else ''}(x, w) y = {then}",
+        w=kernel,
+        **more,
+    )
+
+
+def unary(shape, call, **weights):
+    return graph(f"float[{shape}] x", "y", f"y = {call}", **weights)
+
+
+def ints(*values):
+    return np.array(values, np.int64)
+
+
+def floats(*values):
+    return np.array(values, np.float32)
+
+
+CASES = {
+    "pointwise": conv("n, 19, h, w", (77, 19, 1, 1), then="Add(c, b)", b=(77, 1, 1)),
+    "strided": conv(
+        "n, 17, h, w", (35, 17, 3, 2), "strides=[2, 3], pads=[1, 0, 2, 1]", then="Relu(c)"
+    ),
+    "dilated": conv("n, 9, h, w", (16, 9, 3, 3), "dilations=[2, 3], pads=[2, 3, 2, 3]"),
+    "grouped": conv("n, 18, h, w", (15, 6, 3, 3), "group=3, pads=[1, 1, 1, 1]"),
+    "shallow": conv(
+        "n, 3, h, w",
+        (21, 3, 5, 4),
+        "strides=[2, 2], pads=[2, 1, 2, 3], dilations=[2, 1]",
+        then="Sigmoid(c)",
+    ),
+    "depthwise": conv(
+        "n, 21, h, w",
+        (21, 1, 3, 3),
+        "group=21, pads=[1, 1, 1, 1]",
+        then="Clip(c, low, high)",
+        low=np.float32(0),
+        high=np.float32(0.5),
+    ),
+    "depthwise_wide": conv(
+        "n, 32, h, w",
+        (32, 1, 5, 5),
+        "group=32, pads=[4, 2, 4, 2], strides=[2, 2], dilations=[2, 1]",
+    ),
+    "multiplier": conv("n, 4, h, w", (8, 1, 3, 3), "group=4, pads=[1, 1, 1, 1]"),
+    "transposed": conv(
+        "n, 10, h, w",
+        (10, 9, 4, 3),
+        "strides=[2, 3], pads=[1, 0, 1, 1], output_padding=[1, 1]",
+        "ConvTranspose",
+    ),
+    "transposed_groups": conv(
+        "1, 6, 5, 4", (6, 2, 3, 3), "strides=[2, 2], group=2", "ConvTranspose"
+    ),
+    "one_dimension": conv("n, 12, w", (5, 12, 3), "pads=[1, 1], strides=[2]"),
+    "winograd4": graph(
+        "float[n, 37, h, w] x",
+        "y",
+        "c = Conv<pads=[1, 1, 1, 1]>(x, w) y = Add(c, x)",
+        w=(37, 37, 3, 3),
+    ),
+    "winograd2": conv("n, 96, 9, 11", (70, 96, 3, 3), "pads=[0, 1, 0, 1]"),
+    "ballast": unary("n, 700", "MatMul(x, w)", w=(700, 900)),  # Gives Winograd its room to grow.
+    "gelu": graph(
+        "float[n, h, 23] x",
+        "y",
+        "m = MatMul(x, w) s = Div(m, root) e = Erf(s) p = Add(e, one) y = Mul(m, p)",
+        w=(23, 130),
+        root=np.float32(2**0.5),
+        one=np.float32(1),
+    ),
+    "gemm": unary("n, 40", "Gemm<transB=1, alpha=0.5>(x, w, b)", w=(3, 40), b=(3,)),
+    "attention": graph(
+        "float[n, w, 3, 10] x, float[n, 1, 1, w] mask",
+        "y",
+        "q = Transpose<perm=[0, 2, 1, 3]>(x) k = Transpose<perm=[0, 2, 3, 1]>(x) s = MatMul(q, k) m = Add(s, mask) p = Softmax(m) v = MatMul(p, q) y = Transpose<perm=[0, 2, 1, 3]>(v)",
+    ),
+    "broadcast_product": graph("float[n, 1, 5, h] x, float[4, h, 70] z", "y", "y = MatMul(x, z)"),
+    "max_pool": unary(
+        "n, 18, h, w", "MaxPool<kernel_shape=[3, 3], strides=[2, 2], pads=[1, 1, 1, 1]>(x)"
+    ),
+    "ceil_pool": unary(
+        "2, 5, 8, 9",
+        "AveragePool<kernel_shape=[3, 2], strides=[2, 2], ceil_mode=1, pads=[1, 0, 1, 0]>(x)",
+    ),
+    "padded_pool": unary(
+        "n, 5, h, w", "AveragePool<kernel_shape=[3, 3], pads=[1, 1, 1, 1], count_include_pad=1>(x)"
+    ),
+    "squeeze_excite": graph(
+        "float[n, 20, h, w] x",
+        "y",
+        "c = Conv(x, w) g = GlobalAveragePool(c) s = Tanh(g) y = Mul(c, s)",
+        w=(20, 20, 1, 1),
+    ),
+    "batch_norm": unary(
+        "n, 7, h, w",
+        "BatchNormalization(x, a, b, b, v)",
+        a=(7,),
+        b=(7,),
+        v=np.arange(1, 8, dtype="float32"),
+    ),
+    "layer_norm": unary("n, h, 37", "LayerNormalization(x, a, b)", a=(37,), b=(37,)),
+    "spelt_out_norm": graph(
+        "float[n, w] x",
+        "y",
+        "m = ReduceMean(x, last) d = Sub(x, m) p = Pow(d, two) v = ReduceMean(p, last) e = Add(v, small) s = Sqrt(e) y = Div(d, s)",
+        last=ints(-1),
+        two=np.float32(2),
+        small=np.float32(1e-5),
+    ),
+    "instance_norm": unary("n, 6, 5, 7", "InstanceNormalization(x, a, b)", a=(6,), b=(6,)),
+    "softmax_inside": unary("n, 19, w", "Softmax<axis=1>(x)"),
+    "sums": graph(
+        "float[n, 3, h, 18] x",
+        "y, z",
+        "y = ReduceSum(x, apart) z = ReduceMean<keepdims=0>(x, last)",
+        apart=ints(0, 2),
+        last=ints(3),
+    ),
+    "concat": graph(
+        "float[n, 9, h, w] x",
+        "y, z",
+        "c = Conv(x, k) y = Concat<axis=1>(c, x, c) z = Concat<axis=3>(x, x)",
+        k=(5, 9, 1, 1),
+    ),
+    "nearest": unary(
+        "n, 5, 4, 6",
+        'Resize<mode="nearest", coordinate_transformation_mode="asymmetric", nearest_mode="floor">(x, "", s)',
+        s=floats(1, 1, 2, 3),
+    ),
+    "linear": unary("2, 19, 4, 6", 'Resize<mode="linear">(x, "", "", s)', s=ints(2, 19, 9, 5)),
+    "corners": unary(
+        "2, 3, 4, 6",
+        'Resize<mode="linear", coordinate_transformation_mode="align_corners">(x, "", "", s)',
+        s=ints(2, 3, 7, 11),
+    ),
+    "shuffle": graph(
+        "float[1, 12, 4, 5] x",
+        "y",
+        "c = Conv(x, w) a = Reshape(c, five) t = Transpose<perm=[0, 2, 1, 3, 4]>(a) y = Reshape(t, four)",
+        w=(12, 12, 1, 1),
+        five=ints(1, 3, 4, 4, 5),
+        four=ints(1, 12, 4, 5),
+    ),
+    "shared_value": graph(
+        "float[n, 9] x", "y, z", "m = MatMul(x, w) z = Relu(m) y = Add(z, m)", w=(9, 9)
+    ),
+}
+MODEL = side_by_side(CASES)
+SIZES = [{"n": 1, "h": 5, "w": 3}, {"n": 3, "h": 13, "w": 67}]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rules")
+    report = tvm_android.compile(saved(MODEL, folder), out=folder / "model.tvm")
+    assert report["without_rule"] == {}
+    write_config(folder, 'models.m.artifacts = ["model.tvm"]', sdk='abis = ["arm64-v8a", "x86_64"]')
+    return folder
+
+
+def test_every_rule_is_used(folder):
+    names = " ".join(
+        kernel["name"]
+        for kernel in tvm_android.bench(folder, inputs_for(MODEL, **SIZES[0]), runs=1)["kernels"]
+    )
+    rules = "winograd2 winograd4 depthwise transposed_conv batched_matmul pool softmax normalize concat resize transpose_ mean sum"
+    assert [rule for rule in rules.split() if rule not in names] == []
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("sizes", SIZES, ids=str)
+def test_through_java(sizes, threads, folder):
+    inputs = inputs_for(MODEL, **sizes)
+    assert_close(tvm_android.run(folder, inputs, threads=threads), expected(MODEL, inputs))
+
+
+@pytest.mark.parametrize(("desktop", "float16"), [("avx2", False), ("sse4.2", True)])
+def test_narrower_vectors(desktop, float16, tmp_path, monkeypatch):
+    monkeypatch.setenv("TVM_ANDROID_DESKTOP", desktop)
+    tvm_android.compile(saved(MODEL, tmp_path), out=tmp_path / "m.tvm", abis=[], float16=float16)
+    inputs = inputs_for(MODEL, **SIZES[1])
+    assert_close(
+        run_bundle(tmp_path / "m.tvm", inputs), expected(MODEL, inputs), 3e-3 if float16 else 1e-4
+    )
+
+
+def test_arm64(folder, tmp_path):
+    driver = linking.static_arm64(
+        project(tmp_path, f'models.m.artifacts = ["{folder}/model.tvm"]'), tmp_path
+    )
+    for sizes in SIZES:
+        inputs = inputs_for(MODEL, **sizes)
+        write_tensors(tmp_path / "in", inputs.values())
+        process.run(
+            "run",
+            [emulator(ARM64), "-cpu", "cortex-a53", driver, "in", "out", "5", "1"],
+            cwd=tmp_path,
+        )
+        wanted = expected(MODEL, inputs)
+        assert_close(dict(zip(wanted, read_tensors(tmp_path / "out"), strict=True)), wanted)
+
+
+@pytest.mark.parametrize("target", [ARM64, X86_64], ids=lambda target: target.name)
+def test_under_android(target, folder):
+    inputs = inputs_for(MODEL, **SIZES[1])
+    assert_close(
+        tvm_android.run(
+            folder, inputs, system_root=system_root(target), abi=target.name, threads=2
+        ),
+        expected(MODEL, inputs),
+    )
+
+
+def test_functions_over_their_whole_range(tmp_path):
+    model = graph(
+        "float[n] x",
+        "e, t, s, f, p",
+        "e = Exp(x) t = Tanh(x) s = Sigmoid(x) f = Erf(x) p = Softmax(x)",
+    )
+    tvm_android.compile(saved(model, tmp_path), out=tmp_path / "m.tvm", abis=[])
+    x = np.concatenate(
+        [
+            np.linspace(-12, 12, 4001),
+            [0, 1e-20, -1e-4, 80, 88.7, 88.8, -87, -200, 3e38, -3e38, np.inf, -np.inf, np.nan],
+        ]
+    ).astype("float32")
+    found, wanted = run_bundle(tmp_path / "m.tvm", {"x": x}), expected(model, {"x": x})
+    with np.errstate(over="ignore"):
+        np.testing.assert_allclose(found["e"], np.exp(x), rtol=1e-6, atol=1e-37)
+    np.testing.assert_allclose(found["t"], np.tanh(x), rtol=3e-6)
+    for name in "sf":
+        np.testing.assert_allclose(found[name], wanted[name], atol=2e-6)
+    masked = floats(1, -np.inf, 2, -3e38)
+    np.testing.assert_allclose(
+        run_bundle(tmp_path / "m.tvm", {"x": masked})["p"],
+        expected(model, {"x": masked})["p"],
+        atol=1e-7,
+    )
