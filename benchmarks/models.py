@@ -1,6 +1,6 @@
 """`compile` beside ONNX Runtime, MNN and ncnn, through the generated class. Takes a few minutes.
 
-Needs `pip install MNN ncnn pnnx`. A rival that is missing, fails or gives a wrong answer is left out.
+Needs `pip install MNN ncnn pnnx`. A rival that is missing, fails or is wrong is left out.
 """
 
 import json
@@ -67,9 +67,7 @@ def timed(run: rivals.Run) -> Measure:
 
 
 def in_turn(measures: dict[str, Measure]) -> dict[str, float]:
-    """Median milliseconds. Each turn's first run, with cold caches, is dropped, as is the first
-    turn.
-    """
+    """Median milliseconds, less the first turn and each turn's first, cold run."""
     samples: dict[str, list[float]] = {name: [] for name in measures}
     for _ in range(ROUNDS):
         for name, measure in measures.items():

@@ -39,7 +39,7 @@ def compile(
     tolerance: float | None = None,
     opencl: bool = False,
 ) -> dict[str, Any]:
-    """Compiles an ONNX or torch.export file to a bundle, once it matches the reference on a sample."""
+    """Compiles an ONNX or torch.export file to a bundle, if it passes a check on a sample."""
     path, settings = Path(model).expanduser(), _settings(abis, float16, winograd, tolerance, opencl)
     out = _destination(out, path)
     content = read_file(path).content

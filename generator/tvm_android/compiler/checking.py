@@ -43,7 +43,7 @@ def run_trial(
             [*sorted(folder.glob("*.o")), *helpers, *system_libraries(toolchain, MIN_API)],
             ["-shared", "--gc-sections"],
         )
-        command = [
+        command: process.Command = [
             sys.executable,
             "-P",
             Path(__file__).with_name("trial.py"),

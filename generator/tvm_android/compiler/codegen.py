@@ -22,6 +22,18 @@ from tvm_android.resources import TEMPLATES
 
 _HEADERS = ("convolution", "guards", "matmul", "rows", "windows", "winograd")
 _KERNELS_IN_A_UNIT = 8
+_LOWERING = (
+    transform.ToNonDataflow,
+    transform.RemovePurityChecking,
+    transform.CallTIRRewrite,
+    transform.StaticPlanBlockMemory,
+    transform.LowerAllocTensor,
+    transform.KillAfterLastUse,
+    transform.LowerRuntimeBuiltin,
+    transform.ComputePrimValue,
+    transform.VMShapeLower,
+    transform.AttachGlobalSymbol,
+)
 
 
 @dataclass(frozen=True)
@@ -47,8 +59,8 @@ def lower(module: Any, library: Library) -> Lowered:
         if isinstance(function, tvm.tirx.PrimFunc):
             guards.refuse_unguarded(name.name_hint, function, from_operator=name not in given)
             module[name] = _threaded(function)
-    for name in "ToNonDataflow RemovePurityChecking CallTIRRewrite StaticPlanBlockMemory LowerAllocTensor KillAfterLastUse LowerRuntimeBuiltin ComputePrimValue VMShapeLower AttachGlobalSymbol".split():
-        module = getattr(transform, name)()(module)
+    for make_pass in _LOWERING:
+        module = make_pass()(module)
     builder = relax.ExecBuilder()
     kernels = vm_build._filter_tir(vm_build._vmcodegen(builder, module))
     with tempfile.TemporaryDirectory() as scratch:

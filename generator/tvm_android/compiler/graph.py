@@ -28,7 +28,7 @@ class Value:
 
 @dataclass(eq=False)
 class Node:
-    """`kind` is "map" for elementwise operators, "opaque" for those left to TVM, or a rule's name."""
+    """`kind` is "map" for elementwise operators, "opaque" for those left to TVM, or a rule."""
 
     kind: str
     inputs: Sequence[Value]

@@ -9,8 +9,7 @@ from tvm_android.compiler.formulas import FORMULAS
 from tvm_android.compiler.graph import Node, Shape, Size, Value, product, same
 
 Order = tuple[int, ...]
-"""A tensor's axes as they lie in memory, outermost first. NHWC is NCHW in the order (0, 2, 3, 1).
-"""
+"""Axes as they lie in memory, outermost first. NHWC is NCHW in the order (0, 2, 3, 1)."""
 
 _SLOW_FUNCTIONS = ("Exp", "Erf", "Tanh", "Sigmoid")
 
@@ -70,16 +69,15 @@ class Kernel:
     def fields(self, **fields: Size) -> None:
         """Integers and sizes; also truth values, floats, and C++ constants as text."""
         for name, value in fields.items():
-            if isinstance(value, bool | float | str):
-                self._members.append(
-                    f"static constexpr auto {name} = "
-                    f"{literal(value) if isinstance(value, float) else value if isinstance(value, str) else str(value).lower()};"
-                )
+            if isinstance(value, bool):
+                value = str(value).lower()
+            elif isinstance(value, float):
+                value = literal(value)
+            if isinstance(value, str):
+                self._members.append(f"static constexpr auto {name} = {value};")
             else:
-                self._members.append(
-                    f"{'static constexpr ' * isinstance(value, int)}long {name} = "
-                    f"{self.size(value)};"
-                )
+                fixed = "static constexpr " if isinstance(value, int) else ""
+                self._members.append(f"{fixed}long {name} = {self.size(value)};")
 
     def tensor(self, expression: Any, name: str = "", element: str = "float") -> str:
         name = name or f"operand{len(self.tensors)}"
@@ -102,9 +100,7 @@ class Kernel:
         return " + ".join(terms) or "0"
 
     def load(self, placed: Placed, shape: Shape, order: Order, split: int) -> str:
-        """C++ for a vector of an operand. `row` counts the axes before `split`, and `column` the
-        rest.
-        """
+        """C++ for an operand. `row` counts the axes before `split`, and `column` the rest."""
         sizes, strides = (
             [shape[axis] for axis in order],
             [placed.strides(len(shape))[axis] for axis in order],
@@ -125,7 +121,7 @@ class Kernel:
     ) -> None:
         """Fuses elementwise nodes. `own` is the value that the rule itself computes."""
         names = {own: "value"}
-        lines = []
+        lines: list[str] = []
 
         def name_of(value: Value) -> str:
             if value not in names:

@@ -75,7 +75,7 @@ def _dtype(info: onnx.ValueInfoProto) -> str:
 
 
 def settle_shapes(model: onnx.ModelProto, shapes: Mapping[str, Sequence[Dim]]) -> list[Port]:
-    """Applies the user's shapes to the model, and names every size that varies. Gives the inputs."""
+    """Applies the user's shapes, names every size that varies, and gives the inputs."""
     inputs = true_inputs(model)
     for name in shapes.keys() - {info.name for info in inputs}:
         raise InputError(

@@ -15,9 +15,7 @@ _ATTEMPTS = ((7, (0, 2)), (64, (0, 2)), (224, (0, 2)), (7, (1, 3)), (1, (0, 1)))
 
 
 def candidates(ports: Sequence[Port], given: Mapping[str, Given]) -> Iterator[list[Array]]:
-    """The user's arrays, with seeded ones for the rest. Integers stay small, as they may be
-    indices.
-    """
+    """The user's arrays, and seeded ones for the rest. Integers are small, as indices must be."""
     supplied = [port for port in ports if port.name in given]
     fit_inputs(ports, given, make_up=True)
     arrays, known = fit_inputs(supplied, given)
@@ -46,7 +44,7 @@ def candidates(ports: Sequence[Port], given: Mapping[str, Given]) -> Iterator[li
 def reference_sample(
     model: onnx.ModelProto, ports: Sequence[Port], given: Mapping[str, Given]
 ) -> tuple[list[Array], list[Array]]:
-    """The first candidate that ONNX Runtime accepts, preferring finite results, with those results."""
+    """The first candidate that ONNX Runtime accepts, with its results. Finite ones come first."""
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

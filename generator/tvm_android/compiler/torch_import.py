@@ -1,4 +1,4 @@
-"""Imports a file that torch.export.save wrote, with PyTorch's answer to a sample as its reference."""
+"""Imports a file from torch.export.save, with PyTorch's answer to a sample as its reference."""
 
 import warnings
 from collections.abc import Mapping
