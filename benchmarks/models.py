@@ -1,6 +1,7 @@
 """`compile` beside ONNX Runtime, MNN and ncnn, through the generated class. Takes a few minutes.
 
-Needs `pip install MNN ncnn pnnx`. A rival that is missing, fails or is wrong is left out.
+Needs `pip install MNN ncnn` and `pip install --no-deps pnnx`.
+ A rival that is missing, fails or is wrong is left out.
 """
 
 import json
@@ -110,7 +111,7 @@ def speed(folder: Path) -> None:
             )
             cells = []
             for threads, found in ratios.items():
-                with ours(bundle, threads, 1, length) as (measure, (load, first, peak)):
+                with ours(bundle, threads, 1, length) as (measure, (start, load, first, peak)):
                     times = in_turn({"ours": measure, **contenders(source, inputs, threads)})
                 own, ort = times.pop("ours"), times.pop("ORT")
                 found.append(own / ort)
@@ -123,7 +124,9 @@ def speed(folder: Path) -> None:
         creation = statistics.median(timed(lambda: rivals.onnx_runtime(source, {}, 2))())  # noqa: B023
         weights = report["weight_bytes"]
         print(
-            f"{title}: load {load / 1e6:.0f} ms, {load / creation:.2f}x ORT's; first run "
+            f"{title}: load {load / 1e6:.1f} ms, {load / creation:.2f}x ORT's, or "
+            f"{(start + load) / creation:.2f}x with the runtime's own {start / 1e6:.0f} ms; "
+            "first run "
             f"{first / 1e6:.0f} ms; peak {peak * 1e6 / weights:.2f}x the weights; "
             f"weights {weights / source.stat().st_size:.2f}x the file; slowest target "
             f"{max(report['seconds'].values()):.0f} s; error {max(report['errors'].values()):.0e}"

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +72,8 @@ def mnn(model: Path, inputs: dict[str, Any], threads: int) -> Run:
 
 def ncnn(model: Path, inputs: dict[str, Any], threads: int) -> Run:
     import ncnn as library
-    import pnnx
 
+    pnnx = Path(find_spec("pnnx").origin).with_name("pnnx")  # Importing it would need PyTorch.
     parameters = model.with_suffix(".ncnn.param")
     if not parameters.exists():
         shapes = ",".join(
@@ -81,7 +82,7 @@ def ncnn(model: Path, inputs: dict[str, Any], threads: int) -> Run:
         )
         process.run(
             "convert for ncnn",
-            [Path(pnnx.__file__).with_name("pnnx"), model.name, f"inputshape={shapes}", "fp16=0"],
+            [pnnx, model.name, f"inputshape={shapes}", "fp16=0"],
             cwd=model.parent,
         )
     net = library.Net()

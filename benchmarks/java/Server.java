@@ -9,14 +9,17 @@ import java.util.Map;
 import java.util.Scanner;
 
 /**
- * Server THREADS SIZE... loads the SDK and runs it once, then prints the nanoseconds of each and
- * the peak megabytes above an idle JVM. For each number that it then reads, it times that many
- * runs.
+ * Server THREADS SIZE... loads the runtime, loads the model and runs it once, then prints the
+ * nanoseconds of each and the peak megabytes above an idle JVM. For each number that it then reads,
+ * it times that many runs.
  */
 final class Server {
   public static void main(String[] args) {
     Scanner requests = new Scanner(System.in);
     double idle = Timing.megabytes("VmRSS");
+    long cold = System.nanoTime();
+    // This loads the classes and the library, as importing ONNX Runtime does, but no model.
+    Demo.create(new Options().loadOnFirstUse(true)).close();
     long start = System.nanoTime();
     try (Demo demo = Demo.create(new Options().threads(Integer.parseInt(args[0])))) {
       long loaded = System.nanoTime();
@@ -36,7 +39,7 @@ final class Server {
         inputs.put(spec.name(), input);
       }
       double first = Timing.each(1, () -> demo.run(inputs)).getAsDouble();
-      Timing.print(loaded - start, first, Timing.megabytes("VmHWM") - idle);
+      Timing.print(start - cold, loaded - start, first, Timing.megabytes("VmHWM") - idle);
       while (requests.hasNextInt()) {
         double[] times = new double[requests.nextInt()];
         Arrays.setAll(times, run -> Timing.each(1, () -> demo.run(inputs)).getAsDouble());
