@@ -66,7 +66,8 @@ def model_loops(title: str, model: onnx.ModelProto, folder: Path) -> None:
         [*kernel_flags(ANDROID[ARM64]), "-S", "-Qunused-arguments"],
     )
     loops = list(full_tile_loops((folder / "kernels.s").read_text()))
-    spills = sum(any("[sp" in line or "[x29" in line for line in loop) for loop in loops)
+    # These loops have no reason to store anything, to touch the stack, or to load an integer.
+    spills = sum(any(re.search(r"^st|\[sp|^ld\w+\s+[xw]", line) for line in loop) for loop in loops)
     cells = []
     for core, width in CORES.items():
         rates: Counter[float] = Counter()
