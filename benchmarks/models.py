@@ -5,6 +5,7 @@ Needs `pip install MNN ncnn` and `pip install --no-deps pnnx`.
 """
 
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -26,14 +27,17 @@ import networks
 import tvm_android
 from support.projects import project
 
-ROUNDS, RUNS = 7, 4
+ROUNDS, RUNS = 20, 4
+CORES = sorted(os.sched_getaffinity(0))
 Measure = Callable[[], list[float]]
 
 MODELS = {
     "ResNet-18": lambda: networks.resnet(18),
     "ResNet-50": lambda: networks.resnet(50),
     "MobileNetV2": networks.mobilenet_v2,
-    "SqueezeNet": lambda: networks.bundled_cnn("squeezenet"),
+    "SqueezeNet": lambda: onnx.version_converter.convert_version(
+        networks.bundled_cnn("squeezenet"), 13
+    ),
     "MiniLM": lambda: onnx.load(networks.minilm_path()),
 }
 
@@ -111,6 +115,8 @@ def speed(folder: Path) -> None:
             )
             cells = []
             for threads, found in ratios.items():
+                # A virtual machine's cores differ from minute to minute, so all use the same ones.
+                os.sched_setaffinity(0, CORES[:threads])
                 with ours(bundle, threads, 1, length) as (measure, (start, load, first, peak)):
                     times = in_turn({"ours": measure, **contenders(source, inputs, threads)})
                 own, ort = times.pop("ours"), times.pop("ORT")

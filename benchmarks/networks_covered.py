@@ -17,7 +17,14 @@ import tvm_android
 def cnns(folder: Path) -> None:
     for path in sorted(networks.BUNDLED_CNNS.glob("*.onnx")):
         name = path.stem.removeprefix("light_")
-        onnx.save(networks.bundled_cnn(name), folder / "model.onnx")
+        model = networks.bundled_cnn(name)
+        # With seeded weights a softmax can saturate and hide errors, so its input is compared too.
+        model.graph.output.extend(
+            onnx.helper.make_empty_tensor_value_info(node.input[0])
+            for node in model.graph.node
+            if node.op_type == "Softmax"
+        )
+        onnx.save(onnx.shape_inference.infer_shapes(model), folder / "model.onnx")
         report = tvm_android.compile(folder / "model.onnx", out=folder / "model.tvm")
         error, slow = max(report["errors"].values()), sum(report["without_rule"].values())
         row(name, f"{error:.0e} | {slow:.0%} | {max(report['seconds'].values()):.0f} s")
