@@ -31,6 +31,10 @@ class InputError(TvmAndroidError):
     exit_status = 2
 
 
+class DamageError(InputError):
+    """A file is truncated or corrupted."""
+
+
 class ToolError(TvmAndroidError):
     """A tool is missing, or it failed."""
 

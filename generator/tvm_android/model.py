@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from tvm_android.tensors import Port, TensorType
@@ -57,6 +58,57 @@ class Function:
 
 
 @dataclass(frozen=True)
+class Entry:
+    """A tensor of a graph: a view of the start of one storage."""
+
+    dtype: tuple[int, int, int]
+    shape: tuple[int, ...]
+    storage: int
+
+
+@dataclass(frozen=True)
+class Storage:
+    """`index` says which input or weight it starts as, or is the id of a linked weight."""
+
+    kind: Literal["scratch", "input", "weight", "linked"]
+    index: int
+    filled: int
+    """How many of its bytes that gives."""
+    size: int
+    device: str
+    written: bool
+
+
+@dataclass(frozen=True)
+class Node:
+    kernel: str | None
+    """None copies the first entry to the second."""
+    entries: tuple[int, ...]
+    flatten: bool
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A checked graph-executor program, in which every argument has a value."""
+
+    entries: tuple[Entry, ...]
+    storages: tuple[Storage, ...]
+    nodes: tuple[Node, ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class GpuKernel:
+    name: str
+    arguments: tuple[tuple[int, int, int], ...]
+    tags: tuple[str, ...]
+    """What each number after the arguments means, such as threadIdx.x."""
+    source: str = field(repr=False)
+    """The whole program that defines it."""
+
+
+@dataclass(frozen=True)
 class Build:
     """A model compiled for one machine, as objects or as a linked library."""
 
@@ -73,6 +125,9 @@ class Build:
     needs: frozenset[str] = frozenset()
     """The global functions that it calls."""
     cpu_features: frozenset[str] = frozenset()
+    graph: Graph | None = field(default=None, repr=False)
+    """In place of the executable, for the graph executor."""
+    gpu_kernels: tuple[GpuKernel, ...] = field(default=(), repr=False)
 
     def function(self, name: str) -> Function | None:
         return next((function for function in self.functions if function.name == name), None)
@@ -82,3 +137,5 @@ class Build:
 class Model:
     name: str
     builds: tuple[Build, ...]
+    files: tuple[Path, ...] = ()
+    """All that it was read from, with any that were found beside those given."""

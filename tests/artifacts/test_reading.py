@@ -179,24 +179,6 @@ def test_files_that_are_not_models(content, cause, tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["libmodel.so"]
 
 
-@pytest.mark.parametrize(
-    ("path", "kind"),
-    [
-        ("aarch64-android-cpu/deploy_lib.so", "graph-executor"),
-        ("aarch64-android-cpu/deploy_lib.tar", "graph-executor"),
-        ("aarch64-android-cpu/deploy_graph.json", "graph-executor"),
-        ("aarch64-android-cpu/factory.so", "graph-executor"),
-        ("aarch64-android-cpu/tvmc_package.tar", "graph-executor"),
-        ("x86_64-linux-aot/factory.tar", "aot"),
-        ("x86_64-linux-relayvm/vm.tar", "relay-vm"),
-    ],
-)
-def test_earlier_generations_are_named(path, kind, tmp_path):
-    artifact = FIXTURES / "graph-executor/convnet" / path
-    assert tvm_android.inspect(artifact)["kind"] == kind
-    assert "TVM 0.25 to 0.27" in refused("new", artifact, "--out", tmp_path / "out")
-
-
 def test_nested_archives_have_a_limit():
     data = b"x"
     for _ in range(5):

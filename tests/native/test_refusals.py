@@ -37,7 +37,11 @@ def test_a_library_for_glibc(shelf, tmp_path, refusal):
     glibc = linking.library(
         tmp_path / "glibc.so", ["int unused;"], flags=["-soname=libc.so.6"], needed=()
     )
-    model = linking.library(tmp_path / "model.so", [shelf / "head/arm64-v8a.tar", glibc], needed=())
+    model = linking.library(
+        tmp_path / "model.so",
+        [shelf / "head/arm64-v8a.tar", "void stat(void); void f(void) { stat(); }", glibc],
+        needed=(),
+    )
     assert "is for arm64 glibc" in refusal(model)
     desktop = linking.library(tmp_path / "desktop.so", [shelf / "head/desktop.tar"], DESKTOP)
     assert "is for x86_64 glibc" in refusal(desktop, "--abi", "x86_64")

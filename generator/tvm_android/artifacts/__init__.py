@@ -1,93 +1,189 @@
 """Reads the files of one model, of whatever kind."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tvm_android.artifacts.bundle import bundle_builds, read_bundle
-from tvm_android.artifacts.files import Content, File, folder_files, read_file, sniff, unpack
-from tvm_android.artifacts.recognition import recognise
+from tvm_android.artifacts.files import Content, File, read_file, unpack
+from tvm_android.artifacts.gathering import COMPANIONS, code_beside, companions_of, model_files
+from tvm_android.artifacts.graph_binding import likely_inputs, signature
+from tvm_android.artifacts.graph_executor import find_parts, read_graph_build
+from tvm_android.artifacts.graph_json import is_compiled, is_graph, read_graph, read_json
+from tvm_android.artifacts.old_blob import read_old_blob
+from tvm_android.artifacts.params import read_params
+from tvm_android.artifacts.recognition import (
+    OTHER_SYSTEMS,
+    UNKNOWN,
+    Kind,
+    has_old_kernels,
+    recognise,
+)
 from tvm_android.artifacts.relax import KERNEL, read_relax
 from tvm_android.elf.reader import read_elf
-from tvm_android.errors import InputError, some
-from tvm_android.model import Build, Machine, Model
+from tvm_android.errors import DamageError, InputError, some
+from tvm_android.model import Build, Function, Machine, Model
 
-_COMPANIONS = (Content.PARAMS, Content.JSON)
+GRAPH_EXECUTOR = "graph-executor"
 
 
 @dataclass(frozen=True)
 class Artifact:
-    """One compiled file. It has builds, or else a refusal."""
+    """One compiled file. It has builds, or else a refusal and what could be told in spite of it."""
 
     source: str
     kind: str
     machine: Machine | None
     builds: tuple[Build, ...] = ()
     refusal: InputError | None = None
+    functions: tuple[Function, ...] = ()
+    companions: tuple[File, ...] = ()
+    """Those that it used."""
 
 
-def model_files(paths: Sequence[Path]) -> list[Path]:
-    """Replaces each folder by the files in it that matter."""
-    files = []
-    for path in paths:
-        found = folder_files(path) if path.is_dir() else [path]
-        if not found:
-            raise InputError(
-                f"The folder {path} holds no compiled model.",
-                "Give the .tar or .so that export_library wrote.",
-            )
-        files += found
-    return files
+def read_artifacts(paths: Sequence[Path], inputs: Sequence[str] | None = None) -> list[Artifact]:
+    """`inputs` names the arguments of a graph-executor model that are its inputs."""
+    given = model_files(paths)
+    files = {path: read_file(path) for path in given}
+    code = [path for path, file in files.items() if file.content not in COMPANIONS]
+
+    def read(path: Path) -> Artifact:
+        def companions(look_around: bool) -> list[File]:
+            nearest = companions_of(path, [*given, path], look_around=look_around)
+            return [files.get(other) or read_file(other) for other in nearest]
+
+        return _read(files.get(path) or read_file(path), companions, inputs)
+
+    if code:
+        return [read(path) for path in code]
+    # Only a graph or params was named. It stands for whatever beside it can use it.
+    users = []
+    for path in code_beside(given):
+        with suppress(InputError):
+            artifact = read(path)
+            if set(files.values()) <= set(artifact.companions):
+                users.append(artifact)
+    return [user for user in users if user.builds] or users or [_read_alone(list(files.values()))]
 
 
-def is_companion(path: Path) -> bool:
-    """Whether this is params or JSON, which belong with a compiled file."""
-    return path.is_file() and sniff(path) in _COMPANIONS
-
-
-def read_artifacts(paths: Sequence[Path]) -> list[Artifact]:
-    """Params and JSON files go with every compiled file beside them."""
-    files = [read_file(path) for path in model_files(paths)]
-    companions = [file for file in files if file.content in _COMPANIONS]
-    compiled = [file for file in files if file.content not in _COMPANIONS]
-    if compiled:
-        return [_read(file, companions) for file in compiled]
-    if all(file.content is Content.PARAMS for file in files):
-        raise InputError(
-            f"{some(file.name for file in files)} holds only weights.",
-            "Give the compiled model too.",
-        )
-    return [_read(companions[0], companions[1:])]
-
-
-def read_model(name: str, paths: Sequence[Path]) -> Model:
-    artifacts = read_artifacts(paths)
+def read_model(name: str, paths: Sequence[Path], inputs: Sequence[str] | None = None) -> Model:
+    artifacts = read_artifacts(paths, inputs)
+    desktops = {kind.name for kind in OTHER_SYSTEMS.values()}
+    artifacts = [artifact for artifact in artifacts if artifact.kind not in desktops] or artifacts
     for artifact in artifacts:
         if artifact.refusal:
             raise artifact.refusal
-    return Model(name, tuple(build for artifact in artifacts for build in artifact.builds))
+        if inputs is not None and artifact.kind != GRAPH_EXECUTOR:
+            raise InputError(
+                f"{artifact.source} says what its inputs are.",
+                "Remove `inputs`, which is for graph-executor models.",
+            )
+    names = (
+        name
+        for item in artifacts
+        for name in (item.source, *(file.name for file in item.companions))
+    )
+    return Model(
+        name,
+        tuple(build for artifact in artifacts for build in artifact.builds),
+        tuple(path for path in dict.fromkeys(map(Path, names)) if path.is_file()),
+    )
 
 
-def _read(file: File, companions: Sequence[File]) -> Artifact:
+def _read(
+    file: File, companions: Callable[[bool], list[File]], inputs: Sequence[str] | None
+) -> Artifact:
     if file.content is Content.BUNDLE:
         return Artifact(file.name, "bundle", None, bundle_builds(read_bundle(file), file.name))
-    members = [*(unpack(file) if file.content is Content.ARCHIVE else [file]), *companions]
+    members = unpack(file) if file.content is Content.ARCHIVE else [file]
+    packed = [member for member in members if member.content in COMPANIONS]
     elves = [
         read_elf(member.data, member.name) for member in members if member.content is Content.ELF
     ]
     machine = elves[0].machine if elves else None
-    if len({(elf.architecture, elf.kind) for elf in elves}) > 1:
+    if len({(elf.architecture, elf.kind) for elf in elves}) > 1 or (
+        len(elves) > 1 and elves[0].kind != "object"
+    ):
         raise InputError(
-            f"{file.name} mixes code of several machines or forms.",
+            f"{file.name} mixes several builds, machines or forms.",
             "Give each build as a file of its own.",
         )
     if any(KERNEL in name for elf in elves for name in elf.exports):
-        params = [member for member in members if member.content is Content.PARAMS]
-        return Artifact(file.name, "relax", machine, (read_relax(file.name, elves, params),))
-    kind = recognise(members, elves)
+        params = tuple(
+            item for item in (*packed, *companions(False)) if item.content is Content.PARAMS
+        )
+        return Artifact(
+            file.name, "relax", machine, (read_relax(file.name, elves, params),), companions=params
+        )
+    blob = read_old_blob(elves, file.name)
+    kind = recognise(members, blob.stranger)
+    if kind and kind in OTHER_SYSTEMS.values():
+        near = packed or companions(True)
+        return replace(
+            _refused(file, kind, None), functions=_described(near), companions=tuple(near)
+        )
+    if kind or not elves:
+        return _refused(file, kind or UNKNOWN, machine)
+    near = [] if blob.graph else packed or companions(True)
+    if not has_old_kernels(elves) and not any(
+        is_graph(item) for item in near if item.content is Content.JSON
+    ):
+        return _refused(file, UNKNOWN, machine)
+    artifact = Artifact(file.name, GRAPH_EXECUTOR, machine, companions=tuple(near))
+    try:
+        parts = find_parts(file.name, elves, blob, near)
+        artifact = replace(
+            artifact,
+            companions=parts.files,
+            functions=(signature(parts.graph, likely_inputs(parts.graph, parts.params)),),
+        )
+        return replace(artifact, builds=(read_graph_build(file.name, elves, blob, parts, inputs),))
+    except DamageError:
+        raise
+    except InputError as refusal:
+        return replace(artifact, refusal=refusal, functions=artifact.functions or _described(near))
+
+
+def _refused(file: File, kind: Kind, machine: Machine | None) -> Artifact:
     return Artifact(
         file.name,
         kind.name,
         machine,
         refusal=InputError(f"{file.name} is {kind.description}.", kind.fix),
+    )
+
+
+def _described(companions: Sequence[File]) -> tuple[Function, ...]:
+    """The signature of a graph whose code cannot be used."""
+    for file in companions:
+        with suppress(InputError):
+            if file.content is Content.JSON and is_graph(file):
+                graph = read_graph(file)
+                params = [item for item in companions if item.content is Content.PARAMS]
+                return (signature(graph, likely_inputs(graph, read_params(params[:1]))),)
+    return ()
+
+
+def _read_alone(files: Sequence[File]) -> Artifact:
+    for file in (file for file in files if file.content is Content.JSON):
+        compiled = is_compiled(read_json(file))
+        if not is_graph(file):
+            return _refused(file, UNKNOWN, None)
+        try:
+            read_graph(file)
+        except InputError as refusal:
+            if compiled:
+                raise
+            return Artifact(file.name, "nnvm-graph", None, refusal=refusal)
+        lonely = InputError(
+            f"{file.name} is a graph with no library beside it that has its kernels.",
+            "Give the .so or .tar that was built with it.",
+        )
+        return Artifact(
+            file.name, GRAPH_EXECUTOR, None, refusal=lonely, functions=_described(files)
+        )
+    read_params(files[:1])
+    raise InputError(
+        f"{some(file.name for file in files)} holds only weights.", "Give the compiled model too."
     )

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable
 from typing import NoReturn, TypeVar
 
-from tvm_android.errors import InputError
+from tvm_android.errors import DamageError
 from tvm_android.model import Weight
 
 _T = TypeVar("_T")
@@ -23,7 +23,7 @@ class Reader:
         self.position = 0
 
     def damaged(self, what: str) -> NoReturn:
-        raise InputError(
+        raise DamageError(
             f"{self.source} is damaged or truncated: {what}.", "Copy or export it again."
         )
 
@@ -57,11 +57,14 @@ class Reader:
         data = self.take(self.u64())
         return Reader(data, self.source, self.base + self.position - len(data))
 
-    def sequence(self, read: Callable[[], _T]) -> list[_T]:
+    def count(self) -> int:
         count = self.u64()
         if count > self.left:
             self.damaged(f"it lists {count} items where {self.left} bytes are left")
-        return [read() for _ in range(count)]
+        return count
+
+    def sequence(self, read: Callable[[], _T]) -> list[_T]:
+        return [read() for _ in range(self.count())]
 
     def dtype(self) -> tuple[int, int, int]:
         code, bits, lanes = struct.unpack("<BBH", self.take(4))
@@ -72,7 +75,7 @@ class Reader:
             self.damaged("a tensor does not start as one should")
         self.take(16)  # A reserved word, and the device.
         rank, dtype = self.i32(), self.dtype()
-        if rank > 64:
+        if not 0 <= rank <= 64:
             self.damaged(f"a tensor has rank {rank}")
         shape = self.words(rank)
         data = self.take(self.i64())

@@ -20,6 +20,9 @@ MAX_UNPACKED_BYTES = 4 << 30
 MAX_MEMBERS = 10_000
 MAX_NESTING = 3
 
+# Runtimes that are shipped beside models. We bring our own.
+_RUNTIMES = re.compile(r"lib(dlr|tvm|tvm_runtime|tvm_ffi|tvm4j\w*|c\+\+_shared)\.(so|dylib)")
+
 
 class Content(Enum):
     ELF = auto()
@@ -104,7 +107,7 @@ def folder_files(folder: Path) -> list[Path]:
     paths = [
         path
         for path in sorted(folder.iterdir())
-        if path.is_file() and not path.name.startswith(".")
+        if path.is_file() and not path.name.startswith(".") and not _RUNTIMES.fullmatch(path.name)
     ]
     contents = {path: sniff(path) for path in paths}
     built = {Content.ELF, Content.ARCHIVE, Content.BUNDLE} & set(contents.values())
@@ -143,7 +146,8 @@ def _members(archive: File, depth: int) -> Iterator[File]:
                     raise _too_large(archive)
                 stream = tar.extractfile(info) if info.isfile() else None
                 # macOS adds a "._" file of attributes beside each member.
-                if stream is None or PurePosixPath(info.name).name.startswith("._"):
+                name = PurePosixPath(info.name).name
+                if stream is None or name.startswith("._") or _RUNTIMES.fullmatch(name):
                     continue
                 member = File(f"{archive.name}/{info.name}", stream.read())
                 yield from (

@@ -19,6 +19,8 @@ def read_params(files: Sequence[File]) -> dict[str, Weight]:
         tensors = reader.sequence(reader.tensor)
         if len(names) != len(tensors):
             reader.damaged(f"it has {len(names)} names for {len(tensors)} tensors")
+        if reader.left:
+            reader.damaged(f"{reader.left} bytes follow its last tensor")
         for name, tensor in zip(names, tensors, strict=True):
             if name in params:
                 raise InputError(

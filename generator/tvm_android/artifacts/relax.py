@@ -1,11 +1,12 @@
 """Reads a Relax artifact of TVM 0.25 to 0.27: objects or a linked library, and any params."""
 
-import re
 from collections.abc import Sequence
 
 from tvm_android.artifacts.binary import Reader
+from tvm_android.artifacts.code import code_machine, named_globals
 from tvm_android.artifacts.executable import Executable, FunctionKind, read_executable
 from tvm_android.artifacts.files import File
+from tvm_android.artifacts.gpu_modules import DEVICES
 from tvm_android.artifacts.params import read_params
 from tvm_android.artifacts.signature import read_functions
 from tvm_android.cache import digest
@@ -16,8 +17,6 @@ from tvm_android.model import Build
 
 BLOB = "__tvm_ffi__library_bin"
 KERNEL = "__tvm_ffi_"
-
-_DEVICES = ("opencl", "cuda", "vulkan", "metal", "rocm", "webgpu", "hexagon")
 
 
 def read_relax(source: str, elves: Sequence[Elf], params: Sequence[File]) -> Build:
@@ -40,13 +39,13 @@ def read_relax(source: str, elves: Sequence[Elf], params: Sequence[File]) -> Bui
     # An object that holds only the blob is left out: its weights are stored again, aligned.
     code = [elf for elf in elves if linked or set(elf.exports) != {blob_name}]
     called = called_globals(executable, code, prefix)
-    device = next((kind for kind in modules if kind in _DEVICES), "cpu")
+    device = next((kind for kind in modules if kind in DEVICES), "cpu")
     if device == "cpu" and "__tvm_set_device" in called:
         raise InputError(
             f"{source} has host code for a GPU, but not the GPU's kernels.",
             "Export the whole module with export_library.",
         )
-    if others := sorted(modules.keys() - set(_DEVICES)):
+    if others := sorted(modules.keys() - set(DEVICES)):
         raise InputError(
             f"{source} needs a loader for '{others[0]}' modules, which this runtime lacks.",
             "Compile the model without that external code generator.",
@@ -55,7 +54,7 @@ def read_relax(source: str, elves: Sequence[Elf], params: Sequence[File]) -> Bui
     return Build(
         source=source,
         digest=digest(*(elf.data for elf in elves), *(file.data for file in params)),
-        machine=holder.machine,
+        machine=code_machine(holder),
         device=device,
         functions=read_functions(executable, weights),
         executable=executable.without_tensors,
@@ -81,7 +80,6 @@ def _modules(blob: Reader) -> dict[str, Reader]:
 
 
 def called_globals(executable: Executable, code: Sequence[Elf], prefix: str) -> frozenset[str]:
-    """The executable lists what it calls. Kernels hold the names as plain strings."""
     exported = {name for elf in code for name in elf.exports}
     called = {
         function.name
@@ -89,7 +87,4 @@ def called_globals(executable: Executable, code: Sequence[Elf], prefix: str) -> 
         if function.kind == FunctionKind.PACKED
         and not {KERNEL + function.name, KERNEL + prefix + function.name} & exported
     }
-    for elf in code:
-        for pattern in (rb"tvm\.contrib\.[\w.]+(?=\0)", rb"__tvm_set_device(?=\0)"):
-            called.update(name.decode() for name in re.findall(pattern, elf.data))
-    return frozenset(called)
+    return named_globals(code) | called

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 from xml.etree import ElementTree
@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 from tvm_android.artifacts.files import MAX_UNPACKED_BYTES, read_file
 from tvm_android.audit.classes import read_class
 from tvm_android.audit.keep_rules import keep_rule_faults
-from tvm_android.audit.libraries import library_faults
+from tvm_android.audit.libraries import SMALL_PAGES, library_faults
 from tvm_android.elf.reader import Elf, read_elf
 from tvm_android.errors import InputError, some
 
@@ -57,16 +57,23 @@ class Audit:
         return all(finding.severity != "error" for finding in self.findings)
 
 
-def audit_aar(path: Path) -> Audit:
+def audit_aar(path: Path, *, allow_4k_pages: bool = False) -> Audit:
     try:
         with zipfile.ZipFile(io.BytesIO(read_file(path).data)) as aar:
             if sum(entry.file_size for entry in aar.infolist()) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB.")
-            return _audit(path, aar)
+            audit = _audit(path, aar)
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise InputError(
             f"{path} is not an AAR, or is damaged: {error}.", "Build or copy it again."
         ) from error
+    findings = (
+        replace(finding, severity="warning")
+        if allow_4k_pages and finding.problem.startswith(SMALL_PAGES)
+        else finding
+        for finding in audit.findings
+    )
+    return replace(audit, findings=tuple(findings))
 
 
 def _audit(path: Path, aar: zipfile.ZipFile) -> Audit:

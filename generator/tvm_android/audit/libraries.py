@@ -8,6 +8,9 @@ from tvm_android.elf.reader import Elf, Segment
 from tvm_android.errors import some
 from tvm_android.targets import PAGE_SIZE
 
+SMALL_PAGES = "is aligned to 4096 bytes"
+"""How the one fault that a user may choose to accept begins."""
+
 _WRITABLE_AND_EXECUTABLE = 3
 _DRIVERS = re.compile(r"lib(OpenCL.*|GLES_mali|PVROCL)\.so")
 

@@ -30,6 +30,11 @@ _inputs = click.option(
     metavar="NAME=FILE.npy",
     help="An input, by the model's own name.",
 )
+_allow_4k = click.option(
+    "--allow-4k-pages",
+    is_flag=True,
+    help="Accept libraries that 16 KB phones and Google Play refuse.",
+)
 _threads = click.option(
     "--threads",
     type=int,
@@ -120,6 +125,7 @@ def main() -> None:
     help="What arm64 CPUs must have, such as dotprod,fp16.",
 )
 @click.option("--min-sdk", type=int, help="The oldest Android API level.  [default: 24]")
+@_allow_4k
 @click.option("--build", is_flag=True, help="Build the AAR too.")
 @_json
 def new(as_json: bool, **options: Any) -> None:
@@ -229,10 +235,11 @@ def inspect(paths: tuple[str, ...], as_json: bool) -> None:
 
 @main.command()
 @click.argument("path", metavar="FILE.aar")
+@_allow_4k
 @_json
-def verify(path: str, as_json: bool) -> None:
+def verify(as_json: bool, **options: Any) -> None:
     """Audit an AAR against Android's rules."""
-    report = tvm_android.verify(path)
+    report = tvm_android.verify(**options)
     _show(report, as_json, reports.audit)
     click.get_current_context().exit(0 if report["ok"] else CheckError.exit_status)
 

@@ -45,6 +45,7 @@ def new(
     opencl: bool | None = None,
     cpu_features: Sequence[str] = (),
     min_sdk: int | None = None,
+    allow_4k_pages: bool = False,
     build: bool = False,
 ) -> Built:
     """Writes a project for `[NAME=]ARTIFACT`s chained in order, or for a project file."""
@@ -56,6 +57,7 @@ def new(
         "abis": [parse_abi(abi).name for abi in abis] or None,
         "min_sdk": min_sdk,
         "opencl": opencl,
+        "allow_4k_pages": allow_4k_pages or None,
         "cpu_features": list(parse_cpu_features(cpu_features)) or None,
     }
     given = {key: value for key, value in options.items() if value is not None}
@@ -92,6 +94,12 @@ def _built(project: Project, folder: Path, aar: Path | None) -> Built:
 
 def _generate(project: Project, jobs: Sequence[NativeJob]) -> None:
     files: dict[str, Content] = {**project_files(project), **wrapper_files()}
+    for name, read in project.models.items():
+        if read.builds[0].graph and not read.builds[0].graph.inputs:
+            say(
+                f"warning: the params of '{name}' give every argument a value, so it has no "
+                f"inputs. Name them in the project file: inputs = [...] under [models.{name}]."
+            )
     for job in jobs:
         target = job.toolchain.target
         for model in job.builds:
@@ -113,7 +121,7 @@ def _package(project: Project) -> Path:
     say("Running Gradle")
     run_gradle(folder, ":sdk:aar")
     made = folder / "sdk/build/outputs/aar" / project.aar_name
-    audit = audit_aar(made)
+    audit = audit_aar(made, allow_4k_pages=project.sdk.allow_4k_pages)
     if not audit.ok:
         raise CheckError("\n  ".join(["The AAR failed its audit:", *map(str, audit.findings)]))
     for finding in audit.findings:

@@ -69,7 +69,7 @@ def _artifact(artifact: Artifact) -> list[dict[str, Any]]:
         asdict(artifact.machine) if artifact.machine else {"architecture": None, "system": None}
     )
     return [{**common, **_build(build)} for build in artifact.builds] or [
-        {**common, **machine, "functions": []}
+        {**common, **machine, "functions": [_function(function) for function in artifact.functions]}
     ]
 
 
@@ -102,9 +102,9 @@ def _project(project: Project) -> dict[str, Any]:
     }
 
 
-def verify(path: str | Path) -> dict[str, Any]:
+def verify(path: str | Path, *, allow_4k_pages: bool = False) -> dict[str, Any]:
     """Audits an AAR. "ok" is false when any finding is an error."""
-    audit = audit_aar(Path(path).expanduser())
+    audit = audit_aar(Path(path).expanduser(), allow_4k_pages=allow_4k_pages)
     return {
         "ok": audit.ok,
         **asdict(audit),

@@ -10,6 +10,15 @@ from tvm_android.errors import InputError
 from tvm_android.model import Machine
 
 MAGIC = b"\x7fELF"
+GLIBC_LIBRARIES = (
+    "libc.so.",
+    "libm.so.",
+    "libdl.so.",
+    "libpthread.so.",
+    "libstdc++.so.",
+    "libgcc_s.so.",
+    "ld-linux",
+)
 
 _ARCHITECTURES = {"EM_AARCH64": "arm64", "EM_X86_64": "x86_64", "EM_ARM": "armv7", "EM_386": "x86"}
 _EXECUTABLE_SECTION = 4
@@ -54,10 +63,7 @@ class Elf:
 
     @property
     def machine(self) -> Machine:
-        if any(
-            name.startswith(("libc.so.", "libm.so.", "libstdc++.so.", "ld-linux"))
-            for name in self.needed
-        ):
+        if any(name.startswith(GLIBC_LIBRARIES) for name in self.needed):
             return Machine(self.architecture, "glibc")
         android = {"libc.so", "libm.so", "libdl.so", "libc++_shared.so"} & set(self.needed)
         return Machine(self.architecture, "android" if android else "any")

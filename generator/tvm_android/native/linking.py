@@ -12,7 +12,7 @@ from tvm_android.errors import ToolError, some
 from tvm_android.model import Build
 from tvm_android.native.plan import DATA_FILE, Placed, write_plan
 from tvm_android.native.repair import plan_repairs, private_name, write_repaired
-from tvm_android.native.runtime import c_api, own_flags, runtime_objects
+from tvm_android.native.runtime import c_api, own_flags, runtime_api, runtime_objects
 from tvm_android.native.support import system_libraries
 from tvm_android.native.toolchain import Toolchain
 from tvm_android.pipeline.graph import Pipeline
@@ -67,9 +67,7 @@ class NativeJob:
         return self.cpu_features if self.toolchain.target == ARM64 else ()
 
     def runtime(self) -> list[Path]:
-        return runtime_objects(
-            self.toolchain, self.baseline, (name for build in self.builds for name in build.needs)
-        )
+        return runtime_objects(self.toolchain, self.baseline, self.builds)
 
 
 def build_libraries(job: NativeJob) -> list[Path]:
@@ -113,12 +111,7 @@ def model_objects(job: NativeJob, folder: Path) -> tuple[list[Path], list[Placed
             }
             for data in build.objects:
                 objects.append(folder / f"model{len(objects)}.o")
-                objects[-1].write_bytes(
-                    rename_symbols(
-                        data,
-                        {**symbols, "TVMFFIEnvModRegisterSystemLibSymbol": "tvma_ignore_symbol"},
-                    )
-                )
+                objects[-1].write_bytes(rename_symbols(data, {**runtime_api(build), **symbols}))
             # No SDK's own library has a "-" in its name.
             placed.append(
                 Placed(
@@ -151,7 +144,10 @@ def _link(job: NativeJob, runtime: Sequence[Path], folder: Path) -> None:
             repairs = plan_repairs(item.build, target, job.api)
             write_repaired(item.build, repairs, job.library, folder / item.library)
             aliases.update(
-                {private_name(job.library, symbol): symbol for symbol in repairs.runtime_imports}
+                {
+                    private_name(job.library, symbol): symbol
+                    for symbol in repairs.runtime_imports.values()
+                }
             )
     (work / "exports.map").write_text(
         f"{{ global: {'; '.join([*_EXPORTS, *sorted(c_api()), *aliases])}; local: *; }};\n"

@@ -1,11 +1,21 @@
 """Writes a pipeline as the C tables of plan.h, with its weights in one file beside them."""
 
-import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 
 from tvm_android.model import Build, Weight
+from tvm_android.native.c_tables import (
+    ALIGNMENT,
+    DataFile,
+    c_array,
+    c_enum,
+    c_list,
+    c_string,
+    c_struct,
+    c_type,
+)
+from tvm_android.native.graph_plan import graph_table
 from tvm_android.pipeline.conditions import Comparison, Term
 from tvm_android.pipeline.graph import ImageRecipe, Link, Pipeline, Stage
 from tvm_android.pipeline.interfaces import fixed_batch
@@ -14,7 +24,6 @@ from tvm_android.tensors import DTYPES
 
 DATA_FILE = "data.bin"
 
-_ALIGNMENT = 64
 _ACCEPTS = {
     "<": "kTvmaLess",
     "<=": "kTvmaLess | kTvmaEqual",
@@ -37,59 +46,6 @@ class Placed:
     """Its original symbols, with the names that they have after merging."""
 
 
-def c_string(text: str | None) -> str:
-    if text is None:
-        return "0"
-    return (
-        '"'
-        + "".join(
-            chr(byte)
-            if byte < 128 and (chr(byte).isalnum() or byte in b" ._/")
-            else f"\\{byte:03o}"
-            for byte in text.encode()
-        )
-        + '"'
-    )
-
-
-def _enum(name: str) -> str:
-    return "kTvma" + name.title().replace("_", "")
-
-
-def _struct(*fields: object) -> str:
-    return "{" + ", ".join(map(str, fields)) + "}"
-
-
-def _array(item: str, values: Sequence[object]) -> str:
-    return f"(const {item}[]){_struct(*values)}" if values else "0"
-
-
-def _list(item: str, values: Iterable[object]) -> str:
-    listed = list(values)
-    return "\n" + _struct(_array(item, listed), len(listed))
-
-
-def _type(dtype: tuple[int, int, int], shape: Sequence[object] | None) -> str:
-    sizes = [size if isinstance(size, int) else -1 for size in shape or ()]
-    return _struct(_struct(*dtype), -1 if shape is None else len(sizes), _array("int64_t", sizes))
-
-
-class _Data:
-    """Stores each distinct run of bytes once, however many builds have it."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
-        self.offsets: dict[bytes, int] = {}
-
-    def place(self, data: bytes | memoryview) -> str:
-        key = hashlib.sha256(data).digest()
-        if key not in self.offsets:
-            self.file.write(bytes(-self.file.tell() % _ALIGNMENT))
-            self.offsets[key] = self.file.tell()
-            self.file.write(data)
-        return f"tvma_data + {self.offsets[key]}"
-
-
 def write_plan(
     pipeline: Pipeline,
     builds: Sequence[Placed],
@@ -99,29 +55,29 @@ def write_plan(
     data_file: BinaryIO,
 ) -> str:
     """Returns the C source, which includes DATA_FILE."""
-    data = _Data(data_file)
+    data = DataFile(data_file)
     slots = len(pipeline.slot_names)
     symbols = [name for placed in builds for name in placed.symbols.values()]
-    plan = _struct(
+    plan = c_struct(
         c_string(java_class.replace(".", "/")),
         c_string(fingerprint),
-        _list(
+        c_list(
             "TvmaCpuFeature",
-            (_struct(c_string(name), *CPU_FEATURES[name]) for name in sorted(cpu_features)),
+            (c_struct(c_string(name), *CPU_FEATURES[name]) for name in sorted(cpu_features)),
         ),
-        _list("TvmaBuild", (_build(placed, data) for placed in builds)),
-        _list("TvmaStage", (_stage(pipeline, stage, builds, data) for stage in pipeline.stages)),
+        c_list("TvmaBuild", (_build(placed, data) for placed in builds)),
+        c_list("TvmaStage", (_stage(pipeline, stage, builds, data) for stage in pipeline.stages)),
         slots,
         len(pipeline.inputs),
-        _list("int32_t", (output.slot for output in pipeline.outputs)),
-        _list("int32_t", _last_uses(pipeline)),
-        _list("double", (value.hex() for _, value in pipeline.thresholds)),
-        _array("TvmaImageRecipe* const", [_image(item.image) for item in pipeline.inputs]),
+        c_list("int32_t", (output.slot for output in pipeline.outputs)),
+        c_list("int32_t", _last_uses(pipeline)),
+        c_list("double", (value.hex() for _, value in pipeline.thresholds)),
+        c_array("TvmaImageRecipe* const", [_image(item.image) for item in pipeline.inputs]),
     )
     return "\n".join(
         [
             '#include "plan.h"',
-            f'__asm__(".section .rodata.tvma_data, \\"a\\"; .balign {_ALIGNMENT}; tvma_data: '
+            f'__asm__(".section .rodata.tvma_data, \\"a\\"; .balign {ALIGNMENT}; tvma_data: '
             f'.incbin \\"{DATA_FILE}\\"; .text");',
             'extern const char tvma_data[] __attribute__((visibility("hidden")));',
             *(f"extern char {name}[];" for name in symbols),
@@ -130,49 +86,51 @@ def write_plan(
     )
 
 
-def _build(placed: Placed, data: _Data) -> str:
+def _build(placed: Placed, data: DataFile) -> str:
     def weight(item: Weight) -> str:
         in_blob = placed.library is not None and item.offset is not None
         constant = -1 if item.constant is None else item.constant
-        return _struct(
-            _type(item.dtype, item.shape),
+        return c_struct(
+            c_type(item.dtype, item.shape),
             0 if in_blob else data.place(item.data),
             item.offset if in_blob else 0,
             constant,
         )
 
-    return _struct(
+    return c_struct(
         c_string(placed.name),
         c_string(placed.library),
         c_string(placed.build.prefix),
-        _list(
+        c_list(
             "TvmaSymbol",
-            (_struct(c_string(name), merged) for name, merged in placed.symbols.items()),
+            (c_struct(c_string(name), merged) for name, merged in placed.symbols.items()),
         ),
         data.place(placed.build.executable),
         len(placed.build.executable),
-        _list("TvmaWeight", map(weight, placed.build.weights)),
+        c_list("TvmaWeight", map(weight, placed.build.weights)),
+        graph_table(placed.build.graph) if placed.build.graph else 0,
+        "tvma_graph_model" if placed.build.graph else "tvma_relax_model",
     )
 
 
-def _stage(pipeline: Pipeline, stage: Stage, builds: Sequence[Placed], data: _Data) -> str:
+def _stage(pipeline: Pipeline, stage: Stage, builds: Sequence[Placed], data: DataFile) -> str:
     axes = {link.port.name: link.batch_axis for link in stage.inputs if link.batch_axis is not None}
     entries = {}
     for number, placed in enumerate(builds):
         if placed.model == stage.model and (function := placed.build.function(stage.function)):
             batch = fixed_batch(function.inputs, axes)
-            arguments = _list(
+            arguments = c_list(
                 "TvmaArgument",
-                (_struct(_enum(item.kind), item.index) for item in function.arguments),
+                (c_struct(c_enum(item.kind), item.index) for item in function.arguments),
             )
-            entries[batch] = _struct(number, c_string(function.name), batch, arguments)
-    return _struct(
+            entries[batch] = c_struct(number, c_string(function.name), batch, arguments)
+    return c_struct(
         c_string(stage.name),
-        _enum(stage.kind),
-        _list("TvmaPort", map(_port, stage.inputs)),
-        _list("TvmaPort", map(_port, stage.outputs)),
-        _list("TvmaTerm", (_term(pipeline, term) for term in stage.condition)),
-        _list("TvmaEntry", (entries[batch] for batch in sorted(entries, reverse=True))),
+        c_enum(stage.kind),
+        c_list("TvmaPort", map(_port, stage.inputs)),
+        c_list("TvmaPort", map(_port, stage.outputs)),
+        c_list("TvmaTerm", (_term(pipeline, term) for term in stage.condition)),
+        c_list("TvmaEntry", (entries[batch] for batch in sorted(entries, reverse=True))),
         stage.k,
         data.place("\n".join(stage.labels).encode() + b"\0") if stage.labels else 0,
     )
@@ -181,21 +139,21 @@ def _stage(pipeline: Pipeline, stage: Stage, builds: Sequence[Placed], data: _Da
 def _port(link: Link) -> str:
     dtype = link.port.type.dtype
     axis = -1 if link.batch_axis is None else link.batch_axis
-    return _struct(
-        link.slot, axis, _type((*DTYPES[dtype], 1) if dtype else (0, 0, 0), link.port.type.shape)
+    return c_struct(
+        link.slot, axis, c_type((*DTYPES[dtype], 1) if dtype else (0, 0, 0), link.port.type.shape)
     )
 
 
 def _term(pipeline: Pipeline, term: Term) -> str:
     if not isinstance(term, Comparison):
-        return _struct(f".kind = {_enum(term)}")
+        return c_struct(f".kind = {c_enum(term)}")
     names = [name for name, _ in pipeline.thresholds]
     bound = (names.index(term.bound), 0) if isinstance(term.bound, str) else (-1, term.bound.hex())
-    return _struct(
+    return c_struct(
         "kTvmaCompare",
-        _enum(term.measure),
+        c_enum(term.measure),
         pipeline.slot_names.index(term.tensor),
-        _list("int64_t", term.index),
+        c_list("int64_t", term.index),
         _ACCEPTS[term.operator],
         *bound,
     )
@@ -206,13 +164,13 @@ def _image(recipe: ImageRecipe | None) -> str:
         return "0"
     fields = (
         int(recipe.channels_last),
-        _enum(recipe.channels),
-        _enum(recipe.resize),
+        c_enum(recipe.channels),
+        c_enum(recipe.resize),
         recipe.crop_fraction,
-        _struct(*recipe.gain),
-        _struct(*recipe.bias),
+        c_struct(*recipe.gain),
+        c_struct(*recipe.bias),
     )
-    return f"&(const TvmaImageRecipe){_struct(*fields)}"
+    return f"&(const TvmaImageRecipe){c_struct(*fields)}"
 
 
 def _last_uses(pipeline: Pipeline) -> list[int]:

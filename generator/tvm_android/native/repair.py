@@ -6,10 +6,10 @@ from pathlib import Path
 
 from tvm_android import bionic
 from tvm_android.audit.libraries import page_alignment, structure_faults, unsafe_relro
-from tvm_android.elf.reader import read_elf
+from tvm_android.elf.reader import GLIBC_LIBRARIES, read_elf
 from tvm_android.errors import InputError, some
 from tvm_android.model import Build
-from tvm_android.native.runtime import c_api
+from tvm_android.native.runtime import runtime_api
 from tvm_android.targets import PAGE_SIZE, Target
 
 _AS_OBJECTS = "Or export it as a .tar, and we link it."
@@ -21,12 +21,14 @@ _SHARED_LIBCXX = "libc++_shared.so"
 class Repairs:
     add: tuple[str, ...]
     drop: tuple[str, ...]
-    runtime_imports: tuple[str, ...]
+    runtime_imports: dict[str, str]
+    """With the symbol of ours that serves each."""
     relro: bool
 
     @property
     def notes(self) -> list[str]:
         return [
+            "gave it a name and a SONAME of its own",
             *(["bound it to the SDK's runtime"] if self.runtime_imports else []),
             *(f"added the missing {name}" for name in self.add),
             *(f"dropped the unneeded {name}" for name in self.drop),
@@ -34,24 +36,38 @@ class Repairs:
         ]
 
 
+def require_large_pages(build: Build) -> None:
+    if (
+        build.library
+        and (size := page_alignment(read_elf(build.library, build.source))) < PAGE_SIZE
+    ):
+        raise InputError(
+            f"{build.source} is aligned to {size} bytes. Phones with 16 KB pages cannot load it, "
+            "and Google Play rejects it.",
+            f"Link it with -Wl,-z,max-page-size={PAGE_SIZE}. {_AS_OBJECTS} If only phones with 4 "
+            "KB pages matter, use --allow-4k-pages, or allow_4k_pages = true.",
+        )
+
+
 def plan_repairs(build: Build, target: Target, api: int) -> Repairs:
     """Raises for what cannot be repaired."""
     assert build.library is not None
     elf = read_elf(build.library, build.source)
-    from_runtime = tuple(sorted(elf.imports & c_api()))
-    drop = tuple(name for name in elf.needed if name in (*_REPLACED_BY_OURS, _SHARED_LIBCXX))
+    from_runtime = {
+        name: ours for name, ours in sorted(runtime_api(build).items()) if name in elf.imports
+    }
+    drop = tuple(
+        name
+        for name in elf.needed
+        if name in (*_REPLACED_BY_OURS, _SHARED_LIBCXX)
+        or (target.android and name.startswith(GLIBC_LIBRARIES))
+    )
     if not target.android:
         return Repairs(
             () if "libm.so.6" in elf.needed else ("libm.so.6",), drop, from_runtime, relro=False
         )
     for fault in structure_faults(elf):
         raise InputError(f"{build.source} {fault}.", f"Link it again. {_AS_OBJECTS}")
-    if page_alignment(elf) < PAGE_SIZE:
-        raise InputError(
-            f"{build.source} is aligned to {page_alignment(elf)} bytes. Phones with 16 KB pages "
-            "cannot load it, and Google Play rejects it.",
-            f"Link it with -Wl,-z,max-page-size={PAGE_SIZE}. {_AS_OBJECTS}",
-        )
     if strangers := [
         name
         for name in elf.needed
@@ -61,7 +77,7 @@ def plan_repairs(build: Build, target: Target, api: int) -> Repairs:
             f"{build.source} needs {some(strangers)}, which is not part of Android.",
             f"Link that in statically. {_AS_OBJECTS}",
         )
-    rest = sorted(elf.imports - c_api())
+    rest = sorted(elf.imports - from_runtime.keys())
     if _SHARED_LIBCXX in drop and (
         cxx := [name for name in rest if name.startswith(("_Z", "__gxx"))]
     ):
@@ -97,17 +113,20 @@ def write_repaired(build: Build, repairs: Repairs, runtime: str, output: Path) -
 
     lief.logging.disable()
     settings = lief.ELF.ParserConfig()
-    settings.page_size = PAGE_SIZE
+    settings.page_size = min(
+        PAGE_SIZE, page_alignment(read_elf(build.library or b"", build.source))
+    )
     output.write_bytes(build.library or b"")
     library = lief.ELF.parse(str(output), settings)
     if library is None:
         raise InputError(f"{build.source} is a damaged ELF file.", "Copy or export it again.")
     for name in repairs.drop:
+        library.remove_version_requirement(name)
         library.remove_library(name)
     for name in (*repairs.add, runtime):
         library.add_library(name)
-    for symbol in repairs.runtime_imports:
-        library.get_dynamic_symbol(symbol).name = private_name(runtime, symbol)
+    for symbol, ours in repairs.runtime_imports.items():
+        library.get_dynamic_symbol(symbol).name = private_name(runtime, ours)
     library.remove(lief.ELF.DynamicEntry.TAG.SONAME)
     library.add(lief.ELF.DynamicSharedObject(output.name))
     library.write(str(output))

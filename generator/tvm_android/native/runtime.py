@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from tvm_android.cache import digest, folder_digest
+from tvm_android.model import Build
 from tvm_android.native.support import support_headers, support_units
 from tvm_android.native.toolchain import Toolchain, system_includes
 from tvm_android.native.units import Unit, build_units, including, source_unit
@@ -29,6 +30,25 @@ _OPTIONAL = {
     "random": "extra/contrib/random/random",
     "sampling": "vm/lm_support",
     "kv_cache": "vm/kv_state vm/paged_kv_cache vm/rnn_state vm/attn_backend",
+}
+
+# System-lib builds import these. Other old libraries have a slot for each, which old_abi.cc fills.
+_OLD_API = {
+    "TVMAPISetLastError": "tvma_old_set_error",
+    "TVMBackendAllocWorkspace": "tvma_old_allocate",
+    "TVMBackendFreeWorkspace": "tvma_old_free",
+    "TVMBackendGetFuncFromEnv": "tvma_old_find",
+    "TVMFuncCall": "tvma_old_call",
+    "TVMBackendRegisterSystemLibSymbol": "tvma_ignore_symbol",
+    **{
+        name: name
+        for name in (
+            "TVMBackendParallelLaunch",
+            "TVMBackendParallelBarrier",
+            "__gnu_h2f_ieee",
+            "__gnu_f2h_ieee",
+        )
+    },
 }
 
 
@@ -65,6 +85,16 @@ def c_api() -> frozenset[str]:
     )
     text = "".join(header.read_text(encoding="utf-8") for header in headers)
     return frozenset(re.findall(r"^TVM_\w*DLL\b[^;(]*?\b(TVM\w+)\(", text, re.M))
+
+
+def runtime_api(build: Build) -> dict[str, str]:
+    """What a build's code may import from the runtime, with the symbol that serves each."""
+    if build.graph:
+        return _OLD_API
+    return {
+        **{name: name for name in c_api()},
+        "TVMFFIEnvModRegisterSystemLibSymbol": "tvma_ignore_symbol",
+    }
 
 
 def header_flags() -> list[str]:
@@ -106,7 +136,7 @@ def _tvm_flags(cpu_features: Sequence[str]) -> list[str]:
 
 
 def runtime_objects(
-    toolchain: Toolchain, cpu_features: Sequence[str], needs: Iterable[str]
+    toolchain: Toolchain, cpu_features: Sequence[str], builds: Sequence[Build]
 ) -> list[Path]:
     """Objects, never an archive: their functions register themselves from static constructors."""
     flags = _tvm_flags(cpu_features)
@@ -132,7 +162,9 @@ def runtime_objects(
         if toolchain.ndk
         else [f"-I{NATIVE}/jni/include", f"-idirafter{require_jdk().jni_header.parent}"]
     )
-    parts = sorted({part for name in needs if (part := providers().get(name))})
+    parts = sorted(
+        {part for build in builds for name in build.needs if (part := providers().get(name))}
+    )
     units = [
         *support_units(toolchain),
         theirs("ffi", _ffi_sources(), 30),
@@ -140,6 +172,11 @@ def runtime_objects(
         *(theirs(part, _tvm_sources(_OPTIONAL[part]), 10) for part in parts),
         ours("pipeline.cc", "runtime", "*.cc", ["-O2", *flags], 12),
         ours("jni.cc", "jni", "*.cc", ["-Os", *flags, *jni], 2),
+        *(
+            [ours("graph.cc", "graph", "*.cc", ["-Os", *flags], 4)]
+            if any(build.graph for build in builds)
+            else []
+        ),
         ours("start.c", "runtime", "*.c", ["-Os"], 0.2),
         ours("onload.c", "jni", "*.c", ["-Os", *jni], 0.2),
     ]

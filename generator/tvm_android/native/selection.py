@@ -4,11 +4,12 @@ import re
 from collections import defaultdict
 
 from tvm_android import bionic
+from tvm_android.artifacts.recognition import START_AGAIN
 from tvm_android.elf.reader import read_elf
 from tvm_android.errors import InputError, some
 from tvm_android.model import Build, Model
-from tvm_android.native.repair import plan_repairs
-from tvm_android.native.runtime import c_api, providers
+from tvm_android.native.repair import plan_repairs, require_large_pages
+from tvm_android.native.runtime import providers, runtime_api
 from tvm_android.targets import Target
 
 _COMPILER_HELPER = re.compile(
@@ -16,7 +17,9 @@ _COMPILER_HELPER = re.compile(
 )
 
 
-def select_builds(model: Model, target: Target, api: int) -> tuple[Build, ...]:
+def select_builds(
+    model: Model, target: Target, api: int, *, allow_4k_pages: bool = False
+) -> tuple[Build, ...]:
     """One build, or one for each fixed batch size."""
     usable = [build for build in model.builds if target.runs(build.machine)]
     if not usable:
@@ -38,9 +41,11 @@ def select_builds(model: Model, target: Target, api: int) -> tuple[Build, ...]:
             raise InputError(
                 f"'{model.name}' has several builds for {target.name}: "
                 f"{some(build.source for build in best)}.",
-                "Keep one of them.",
+                "Name the one to use, in place of a folder or a file that they share.",
             )
         _check_needs(best[0], target, api)
+        if target.android and not allow_4k_pages:
+            require_large_pages(best[0])
         chosen.append(best[0])
     return tuple(chosen)
 
@@ -56,6 +61,8 @@ def _no_build(model: Model, target: Target) -> InputError:
         f"Compile it with the {role} {target.tvm_target} and export it as a .tar, which needs no "
         "NDK."
     )
+    if any(build.graph for build in model.builds):
+        fix = f"Compile it again for {target.triple} with the TVM that made it. {START_AGAIN}"
     if not target.android:
         return InputError(
             f"'{model.name}' has no build that this machine can execute:{found}",
@@ -80,7 +87,7 @@ def _check_needs(build: Build, target: Target, api: int) -> None:
     }
     foreign = sorted(
         name
-        for name in imports - c_api() - {"_GLOBAL_OFFSET_TABLE_"}
+        for name in imports - runtime_api(build).keys() - {"_GLOBAL_OFFSET_TABLE_"}
         if not _COMPILER_HELPER.fullmatch(name)
     )
     if (

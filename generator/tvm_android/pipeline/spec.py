@@ -24,6 +24,7 @@ class SdkSpec(_Table):
     min_sdk: Annotated[int, Field(ge=MIN_API, le=99)] = MIN_API
     opencl: bool | None = None
     cpu_features: list[str] = []
+    allow_4k_pages: bool = False
     runtime_package: str | None = None
     toolchain: Literal["bundled", "ndk"] = "bundled"
 
@@ -34,6 +35,7 @@ class SdkSpec(_Table):
 
 class ModelSpec(_Table):
     artifacts: Annotated[list[str], Field(min_length=1)]
+    inputs: list[str] | None = None
     outputs: list[str] | None = None
     batch_axis: Axis | dict[str, Axis] | None = None
 

@@ -10,7 +10,9 @@ from typing import Any
 
 import tomlkit
 
-from tvm_android.artifacts import is_companion, read_model
+from tvm_android.artifacts import read_model
+from tvm_android.artifacts.files import Content, sniff
+from tvm_android.artifacts.gathering import is_companion
 from tvm_android.errors import InputError
 from tvm_android.model import Model
 from tvm_android.pipeline.chaining import chain
@@ -25,7 +27,7 @@ from tvm_android.project.sources import compiled_files
 
 
 def group_artifacts(arguments: Sequence[str | Path]) -> dict[str, list[Path]]:
-    """Reads `[NAME=]ARTIFACT`. Params without a name go with the model before them."""
+    """Reads `[NAME=]ARTIFACT`. A graph or params without a name joins the model next to it."""
     groups: dict[str, list[Path]] = {}
     name = ""
     for argument in arguments:
@@ -35,7 +37,7 @@ def group_artifacts(arguments: Sequence[str | Path]) -> dict[str, list[Path]]:
         if named:
             check_name("model", given)
             name = given
-        elif not (name and is_companion(path)):
+        elif not (name and _joins(path, groups[name])):
             stem = re.sub(r"\W+", "_", path.resolve().name.partition(".")[0], flags=re.A).strip(
                 "_"
             )[:60]
@@ -44,6 +46,16 @@ def group_artifacts(arguments: Sequence[str | Path]) -> dict[str, list[Path]]:
                 name += "_next"
         groups.setdefault(name, []).append(path)
     return groups
+
+
+def _joins(path: Path, earlier: Sequence[Path]) -> bool:
+    """Whether a file is a further part of the model so far, and not the start of the next."""
+    if not is_companion(path):
+        return all(map(is_companion, earlier)) and path.is_file() and len(earlier) < 3
+    kin = [other for other in earlier if is_companion(other) and sniff(other) is sniff(path)]
+    return not any(other.is_dir() for other in earlier if sniff(path) is Content.JSON) and (
+        not kin or (sniff(path) is Content.PARAMS and kin[0].parent == path.parent)
+    )
 
 
 def draft_config(
@@ -106,10 +118,16 @@ def copy_inputs(project: Project, folder: Path) -> Config:
             copies[source, wanted] = path.as_posix()
         return copies[source, wanted]
 
-    for name, model in project.spec.models.items():
-        files = compiled_files([project.config.resolve(path) for path in model.artifacts])
+    for name, model in project.models.items():
+        # Graphs and params go with the code in their own folder, so folders stay apart.
+        homes = list(dict.fromkeys(file.parent.resolve() for file in model.files))
+        apart = len(homes) > 1 and any(map(is_companion, model.files))
         document["models"][name]["artifacts"] = [
-            copy(file, f"models/{name}/{file.name}") for file in files
+            copy(
+                file,
+                f"models/{name}/{f'{homes.index(file.parent.resolve()) + 1}/' * apart}{file.name}",
+            )
+            for file in model.files
         ]
     for number, stage in enumerate(project.spec.stages):
         if stage.labels is not None:

@@ -65,7 +65,9 @@ class Project:
         builds = {}
         for name, model in self.models.items():
             with self.config.located(), at(("models", name, "artifacts")):
-                builds[name] = select_builds(model, target, self.sdk.min_sdk)
+                builds[name] = select_builds(
+                    model, target, self.sdk.min_sdk, allow_4k_pages=self.sdk.allow_4k_pages
+                )
         return NativeJob(
             toolchain=choose_toolchain(target, self.sdk.toolchain),
             pipeline=self.pipeline,
@@ -88,7 +90,9 @@ def load_project(config: Config, known: Mapping[str, Model] | None = None) -> Pr
             check_name("model", name, ("models", name))
             with at(("models", name, "artifacts")):
                 models[name] = models.get(name) or read_model(
-                    name, compiled_files([config.resolve(path) for path in model.artifacts])
+                    name,
+                    compiled_files([config.resolve(path) for path in model.artifacts]),
+                    model.inputs,
                 )
         labels, steps, interfaces = {}, {}, [spec.sdk.name]
         for number, stage in enumerate(spec.stages):

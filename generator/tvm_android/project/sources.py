@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tvm_android.artifacts import model_files
 from tvm_android.artifacts.files import Content, sniff
+from tvm_android.artifacts.gathering import model_files
 from tvm_android.cache import cached, digest, folder_digest
 from tvm_android.progress import say
 from tvm_android.resources import TEMPLATES, wheel_versions

@@ -11,6 +11,8 @@
 #include <mutex>
 #include <vector>
 
+#include "tensors.h"
+
 namespace tvma {
 namespace {
 
@@ -32,7 +34,7 @@ class RecyclingAllocator final : public memory::Allocator {
     }
     if (!spare.empty()) DropLargest(spare);
     memory::Buffer block{nullptr, std::max(size, kSmall), device, memory::kPooled};
-    if (posix_memalign(&block.data, alignment, block.size) != 0) {
+    if (posix_memalign(&block.data, std::max(alignment, kAlignment), block.size) != 0) {
       TVM_FFI_THROW(MemoryError) << "out of memory for a tensor of " << size << " bytes";
     }
     held_ += block.size;

@@ -1,11 +1,10 @@
-// One build of a model, loaded into a Relax VM.
+// One build of a model, in whichever executor it needs.
 #pragma once
 
-#include <tvm/ffi/extra/module.h>
-
 #include <chrono>
+#include <memory>
 #include <mutex>
-#include <unordered_map>
+#include <string>
 
 #include "tensors.h"
 
@@ -17,21 +16,42 @@ inline int64_t Now() {
 
 class Model {
  public:
-  explicit Model(const TvmaBuild& build) : build_(build) {}
+  static std::unique_ptr<Model> Of(const TvmaBuild& build) {
+    return std::unique_ptr<Model>(static_cast<Model*>(build.new_model(&build)));
+  }
+  virtual ~Model() = default;
 
   void Load();
 
-  // Loads if need be. A VM runs one call at a time. Nested tuples are flattened.
+  // Loads if need be, and runs one call at a time. Nested tuples are flattened.
   Tensors Call(const TvmaEntry& entry, const Tensors& inputs);
 
- private:
-  void LoadLocked();
+ protected:
+  explicit Model(const TvmaBuild& build) : build_(build) {}
+  virtual void Open() = 0;
+  virtual Tensors Run(const TvmaEntry& entry, const Tensors& inputs) = 0;
 
   const TvmaBuild& build_;
+
+ private:
   std::mutex mutex_;
-  ffi::Optional<ffi::Module> vm_;
-  Tensors weights_;
-  std::unordered_map<const TvmaEntry*, ffi::Function> functions_;
+  bool open_ = false;
 };
+
+// A build's symbols, whether merged into this library or linked as one of their own.
+class Symbols {
+ public:
+  // A library is never closed: its kernels cache handles in statics that other instances share.
+  explicit Symbols(const TvmaBuild& build);
+  void* Find(const std::string& name) const;
+
+ private:
+  const TvmaBuild& build_;
+  void* library_ = nullptr;
+};
+
+// Whether the app has asked for each kernel's time.
+bool Profiling();
+void AddToProfile(const TvmaBuild& build, const std::string& kernel, int64_t nanoseconds);
 
 }  // namespace tvma

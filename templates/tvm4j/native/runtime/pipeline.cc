@@ -2,7 +2,6 @@
 #include <tvm/runtime/memory/memory_manager.h>
 
 #include <algorithm>
-#include <deque>
 
 #include "model.h"
 #include "stages.h"
@@ -49,7 +48,7 @@ class Pipeline : public ffi::Object {
   explicit Pipeline(const TvmaOptions& options)
       : options(options), thresholds(tvma_plan.thresholds.size) {
     std::copy_n(tvma_plan.thresholds.items, thresholds.size(), thresholds.begin());
-    for (const TvmaBuild& build : Each(tvma_plan.builds)) models_.emplace_back(build);
+    for (const TvmaBuild& build : Each(tvma_plan.builds)) models_.push_back(Model::Of(build));
   }
 
   ~Pipeline() {
@@ -65,7 +64,7 @@ class Pipeline : public ffi::Object {
   void Load() {
     for (const TvmaStage& stage : Each(tvma_plan.stages)) {
       for (const TvmaEntry& entry : Each(stage.entries)) {
-        InStage(stage, [&] { models_[entry.build].Load(); });
+        InStage(stage, [&] { models_[entry.build]->Load(); });
       }
     }
   }
@@ -78,7 +77,7 @@ class Pipeline : public ffi::Object {
         Tensors inputs;
         for (const TvmaPort& port : Each(stage.inputs)) inputs.push_back(MadeUpInput(port, entry));
         try {
-          models_[entry.build].Call(entry, inputs);
+          models_[entry.build]->Call(entry, inputs);
         } catch (const ffi::Error&) {
           // A model may reject made-up data. It is loaded, and a real run reports real faults.
         }
@@ -120,7 +119,7 @@ class Pipeline : public ffi::Object {
     if (stage.kind == kTvmaSoftmax) return {Softmax(inputs[0])};
     if (stage.kind == kTvmaTopK) return TopK(inputs[0], stage.k);
     auto call = [&](const TvmaEntry& entry, const Tensors& arguments) {
-      Tensors outputs = models_[entry.build].Call(entry, arguments);
+      Tensors outputs = models_[entry.build]->Call(entry, arguments);
       if (outputs.size() != static_cast<size_t>(stage.outputs.size)) {
         TVM_FFI_THROW(RuntimeError)
             << "the model gave " << outputs.size() << " outputs, not " << stage.outputs.size;
@@ -131,7 +130,7 @@ class Pipeline : public ffi::Object {
     return first.batch ? RunInBatches(stage, inputs, call) : call(first, inputs);
   }
 
-  std::deque<Model> models_;
+  std::vector<std::unique_ptr<Model>> models_;
 };
 
 }  // namespace

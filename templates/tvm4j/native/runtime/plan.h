@@ -29,15 +29,48 @@ typedef struct {
   int32_t constant;  // Its place in the VM's constant pool, or -1 when it is an argument.
 } TvmaWeight;
 
-// One compiled form of a model.
+// A tensor of a graph-executor model: a view of the start of a storage.
 typedef struct {
+  TvmaType type;
+  int32_t storage;
+} TvmaView;
+
+typedef enum { kTvmaFromScratch, kTvmaFromInput, kTvmaFromWeight, kTvmaFromLinked } TvmaOrigin;
+
+typedef struct {
+  TvmaOrigin origin;
+  int32_t index;   // Which input or weight. For a linked weight, the id that the library knows.
+  int64_t filled;  // How many bytes the origin gives.
+  int64_t size;
+  DLDeviceType device;
+  int32_t written;  // Whether any kernel writes to it.
+} TvmaStorage;
+
+typedef struct {
+  const char* kernel;  // NULL copies the first view to the second.
+  int32_t flatten;
+  TVMA_LIST(int32_t) views;
+} TvmaNode;
+
+typedef struct {
+  TVMA_LIST(TvmaView) views;
+  TVMA_LIST(TvmaStorage) storages;
+  TVMA_LIST(TvmaNode) nodes;
+  TVMA_LIST(TvmaView) inputs;  // These and the outputs have today's code for bool.
+  TVMA_LIST(TvmaView) outputs;
+} TvmaGraph;
+
+// One compiled form of a model.
+typedef struct TvmaBuild {
   const char* name;
   const char* library;  // A linked model's file name. NULL when its symbols are listed here.
   const char* prefix;   // Its system_lib_prefix.
-  TVMA_LIST(TvmaSymbol) symbols;
-  const char* executable;  // The VM executable, without its tensors.
+  TVMA_LIST(TvmaSymbol) symbols;  // Sorted by name.
+  const char* executable;         // The VM executable, without its tensors.
   size_t executable_size;
   TVMA_LIST(TvmaWeight) weights;
+  const TvmaGraph* graph;  // In place of the executable.
+  void* (*new_model)(const struct TvmaBuild*);
 } TvmaBuild;
 
 typedef enum { kTvmaInput, kTvmaWeight, kTvmaTuple } TvmaArgumentKind;
@@ -128,6 +161,10 @@ typedef struct {
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+// Each makes a tvma::Model. The graph executor is linked only when the plan names it.
+void* tvma_relax_model(const TvmaBuild* build);
+void* tvma_graph_model(const TvmaBuild* build);
 
 extern __attribute__((visibility("default"))) const TvmaPlan tvma_plan;
 

@@ -20,9 +20,10 @@ TVMFFIObjectHandle Release(Tensor tensor) {
   return ObjectUnsafe::MoveObjectRefToTVMFFIObjectPtr(std::move(tensor));
 }
 
-Tensor NewTensor(ffi::Shape shape, DLDataType dtype) {
+Tensor NewTensor(ffi::Shape shape, DLDataType dtype, DLDevice device) {
   using namespace tvm::runtime::memory;
-  return MemoryManager::GetOrCreateAllocator(kCpu, kPooled)->Empty(std::move(shape), dtype, kCpu);
+  return MemoryManager::GetOrCreateAllocator(device, kPooled)
+      ->Empty(std::move(shape), dtype, device);
 }
 
 Tensor Wrap(const void* data, const TvmaType& type, void (*release)(void*), void* owner) {
@@ -37,6 +38,16 @@ Tensor Wrap(const void* data, const TvmaType& type, void (*release)(void*), void
   };
   return Tensor::FromNDAlloc(Foreign{data, release, owner}, ffi::ShapeView(type.shape, type.ndim),
                              type.dtype, kCpu);
+}
+
+Tensor ViewOf(const Tensor& whole, const TvmaType& type) {
+  struct Part {
+    Tensor whole;
+    void AllocData(DLTensor* tensor) { tensor->data = DataOf(whole); }
+    void FreeData(DLTensor*) {}
+  };
+  return Tensor::FromNDAlloc(Part{whole}, ffi::ShapeView(type.shape, type.ndim), type.dtype,
+                             whole.device());
 }
 
 }  // namespace tvma

@@ -13,6 +13,9 @@ namespace ffi = tvm::ffi;
 using ffi::Tensor;
 using Tensors = std::vector<Tensor>;
 
+// Today's kernels assume 64 bytes. Those from TVM 0.7 to 0.9 assume twice that.
+inline constexpr size_t kAlignment = 128;
+
 inline constexpr DLDevice kCpu{kDLCPU, 0};
 inline constexpr DLDataType kFloat16{kDLFloat, 16, 1};
 inline constexpr DLDataType kFloat32{kDLFloat, 32, 1};
@@ -44,10 +47,13 @@ TVMFFIObjectHandle HandleOf(const Tensor& tensor);
 TVMFFIObjectHandle Release(Tensor tensor);
 
 // Uninitialized, from recycled memory.
-Tensor NewTensor(ffi::Shape shape, DLDataType dtype);
+Tensor NewTensor(ffi::Shape shape, DLDataType dtype, DLDevice device = kCpu);
 
 Tensor Wrap(const void* data, const TvmaType& type, void (*release)(void*) = nullptr,
             void* owner = nullptr);
+
+// The start of `whole`, seen as another type.
+Tensor ViewOf(const Tensor& whole, const TvmaType& type);
 
 struct BFloat16 {
   uint16_t bits;

@@ -6,7 +6,7 @@ import java.nio.ByteOrder;
 
 /** Tensor memory that the garbage collector owns, and a count of what it cannot see. */
 final class Memory {
-  private static final int ALIGNMENT = 64;
+  private static final int ALIGNMENT = 128;
   private static final long COLLECT_AFTER_BYTES = 64L << 20;
 
   /** The largest tensor that a buffer can hold. */

@@ -11,7 +11,7 @@ import java.nio.ShortBuffer;
 import java.util.Arrays;
 
 /**
- * A dense, row-major array in 64-byte aligned native memory.
+ * A dense, row-major array in aligned native memory.
  *
  * <p>Unsigned types use the signed Java type of their size. float16 and bfloat16 convert to and
  * from float[], or give their bits as short[].

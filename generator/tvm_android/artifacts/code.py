@@ -1,0 +1,34 @@
+"""What compiled kernels reveal, whichever generation of TVM made them."""
+
+import re
+from collections.abc import Sequence
+
+from tvm_android import bionic
+from tvm_android.elf.reader import Elf
+from tvm_android.model import Machine
+
+# Only numbers and plain memory cross these, so glibc's and Android's are interchangeable.
+_PORTABLE = re.compile(
+    r"mem(cpy|move|set|cmp)|__stack_chk_(fail|guard)|TVM\w+|__gnu_[hf]2[hf]_ieee"
+)
+
+
+def code_machine(elf: Elf) -> Machine:
+    """An arm64 Linux library that takes nothing of glibc's own can be fitted to Android."""
+    math = {name for name, export in bionic.exports().items() if export.library == "libm.so"}
+    if elf.machine == Machine("arm64", "glibc") and all(
+        _PORTABLE.fullmatch(name) or (name in math and not name.startswith(("fe", "_")))
+        for name in elf.imports
+    ):
+        return Machine("arm64", "any")
+    return elf.machine
+
+
+def named_globals(code: Sequence[Elf]) -> frozenset[str]:
+    """Kernels hold the names of the global functions that they call as plain strings."""
+    return frozenset(
+        name.decode()
+        for elf in code
+        for pattern in (rb"tvm\.contrib\.[\w.]+(?=\0)", rb"__tvm_set_device(?=\0)")
+        for name in re.findall(pattern, elf.data)
+    )

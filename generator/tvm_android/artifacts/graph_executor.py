@@ -1,0 +1,182 @@
+"""Reads a graph-executor model of nnvm or TVM 0.4 to 0.19, from its code, graph and params."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from tvm_android.artifacts.code import code_machine, named_globals
+from tvm_android.artifacts.files import Content, File
+from tvm_android.artifacts.gpu_modules import DEVICES
+from tvm_android.artifacts.graph_binding import (
+    BOUND_BY_RELAY,
+    bind,
+    choose_inputs,
+    misfit,
+    signature,
+)
+from tvm_android.artifacts.graph_json import GraphText, is_graph, read_graph, read_json
+from tvm_android.artifacts.old_blob import OLD_BLOB, OldBlob
+from tvm_android.artifacts.params import read_params
+from tvm_android.artifacts.recognition import START_AGAIN
+from tvm_android.cache import digest
+from tvm_android.elf.arm64 import features_used
+from tvm_android.elf.reader import Elf
+from tvm_android.errors import InputError, some
+from tvm_android.model import Build, Weight
+
+_T = TypeVar("_T")
+_LINKED_PARAMS = "_lookup_linked_param"
+
+
+@dataclass(frozen=True)
+class Parts:
+    graph: GraphText
+    params: Mapping[str, Weight]
+    files: tuple[File, ...]
+    """The companions that were used."""
+    inputs: Sequence[str] | None = None
+
+
+def find_parts(
+    source: str, elves: Sequence[Elf], blob: OldBlob, companions: Sequence[File]
+) -> Parts:
+    """A factory has its own. For a plain library, picks the one graph and params that fit it."""
+    if blob.graph:
+        return Parts(read_graph(blob.graph), blob.params, ())
+    exports = {name for elf in elves for name in elf.exports}
+    graphs = {
+        file: read_graph(file) for file in _distinct(companions, Content.JSON) if is_graph(file)
+    }
+    if not graphs:
+        for file in _distinct(companions, Content.JSON):
+            read_json(file)
+        raise InputError(
+            f"{source} is a graph-executor library without its graph.",
+            "Put its graph JSON and params beside it, or name them after it.",
+        )
+    fitting = {file: graph for file, graph in graphs.items() if graph.kernels <= exports}
+    graph_file, graph = _the_one(source, "graphs", fitting or graphs)
+    every = {file: read_params([file]) for file in _distinct(companions, Content.PARAMS)}
+    suited = {file: params for file, params in every.items() if not misfit(graph, params)}
+    params_file, params = _the_one(source, "params files", suited or every) if every else (None, {})
+    if params_file and (reason := misfit(graph, params)):
+        raise InputError(
+            f"The params in {params_file.name} do not fit {graph.source}: {reason}.",
+            "Give the graph and params that one build wrote.",
+        )
+    meta, inputs = _neo_inputs(companions, graph)
+    return Parts(
+        graph, params, tuple(file for file in (graph_file, params_file, meta) if file), inputs
+    )
+
+
+def read_graph_build(
+    source: str, elves: Sequence[Elf], blob: OldBlob, parts: Parts, named: Sequence[str] | None
+) -> Build:
+    """`named` holds the inputs, where the user has listed them."""
+    text, linked = parts.graph, elves[0].kind == "library"
+    code = [elf for elf in elves if linked or not _only_blob(elf)]
+    exports = {name for elf in code for name in elf.exports}
+    called = named_globals(code)
+    _check_whole(source, text, blob, exports, called)
+    built_in = set()
+    if _LINKED_PARAMS in exports:
+        # Stripping removes the weights' symbols, but Relay numbers the ones that it binds.
+        symbols = {
+            name.decode() for elf in code for name in re.findall(rb"__tvm_param__(\w+)", elf.data)
+        }
+        built_in = {
+            name for name in text.arguments if name in symbols or BOUND_BY_RELAY.fullmatch(name)
+        }
+    inputs = choose_inputs(
+        text, {*parts.params, *built_in}, parts.inputs if named is None else named
+    )
+    graph, weights = bind(text, inputs, parts.params, blob.device)
+    if strangers := {storage.device for storage in graph.storages} - {"cpu", blob.device}:
+        raise InputError(
+            f"{text.source} puts tensors on {some(sorted(strangers))}, for which {source} has no "
+            "kernels.",
+            START_AGAIN,
+        )
+    return Build(
+        source=source,
+        digest=digest(
+            *(elf.data for elf in elves), *(file.data for file in parts.files), repr(inputs)
+        ),
+        machine=code_machine(elves[0]),
+        device=blob.device,
+        functions=(signature(text, inputs),),
+        executable=b"",
+        # Weights in a linked blob are unaligned. A second copy in the plan can be mapped.
+        weights=tuple(replace(weight, offset=None) for weight in weights),
+        objects=() if linked else tuple(elf.data for elf in code),
+        library=elves[0].data if linked else None,
+        needs=called - {"__tvm_set_device"},
+        cpu_features=frozenset().union(*map(features_used, code)),
+        graph=graph,
+        gpu_kernels=blob.kernels,
+    )
+
+
+def _only_blob(elf: Elf) -> bool:
+    return bool(elf.exports) and all(name.endswith(OLD_BLOB) for name in elf.exports)
+
+
+def _check_whole(
+    source: str, text: GraphText, blob: OldBlob, exports: set[str], called: frozenset[str]
+) -> None:
+    if text.has_textures or any("image2d_t" in kernel.source for kernel in blob.kernels):
+        raise InputError(
+            f"{source} keeps tensors in OpenCL textures, which this runtime lacks.",
+            f"Compile it without -device=adreno. {START_AGAIN}",
+        )
+    if blob.stranger:
+        what = "runs on" if blob.stranger in DEVICES else "needs the external code generator"
+        raise InputError(
+            f"{source} {what} '{blob.stranger}', which this runtime lacks.", START_AGAIN
+        )
+    if blob.device == "cpu" and "__tvm_set_device" in called:
+        raise InputError(
+            f"{source} has host code for OpenCL or another GPU, but not the GPU's kernels.",
+            "Export the whole module with export_library, not with save.",
+        )
+    if missing := sorted(text.kernels - exports):
+        raise InputError(
+            f"{text.source} calls kernels that {source} does not have: {some(missing, 3)}.",
+            "Give the graph and library that one build wrote.",
+        )
+
+
+def _distinct(files: Sequence[File], content: Content) -> list[File]:
+    return list({file.data: file for file in reversed(files) if file.content is content}.values())[
+        ::-1
+    ]
+
+
+def _the_one(source: str, what: str, candidates: Mapping[File, _T]) -> tuple[File, _T]:
+    """Among several, only one that is named as the library is can be meant."""
+
+    def stem(name: str) -> str:
+        return name.rpartition(".")[0]
+
+    chosen = [file for file in candidates if stem(file.name) == stem(source)] or list(candidates)
+    if len(chosen) > 1:
+        raise InputError(
+            f"Several {what} could go with {source}: {some((file.name for file in chosen), 20)}.",
+            "Name the library, its graph and its params, in place of the folder.",
+        )
+    return chosen[0], candidates[chosen[0]]
+
+
+def _neo_inputs(files: Sequence[File], graph: GraphText) -> tuple[File | None, list[str] | None]:
+    """SageMaker Neo lists the inputs in compiled.meta. Its params may have values for them too."""
+    for file in files:
+        if file.content is Content.JSON and file.name.endswith(".meta"):
+            try:
+                names = [item["name"] for item in read_json(file)["Model"]["Inputs"]]
+                if names and set(names) <= graph.arguments.keys():
+                    return file, names
+            except (KeyError, TypeError, InputError):
+                continue
+    return None, None

@@ -1,0 +1,158 @@
+// Runs a build in the Relax VM.
+#include <ffi/extra/module_internal.h>
+#include <tvm/runtime/vm/executable.h>
+#include <tvm/runtime/vm/vm.h>
+
+#include <cstring>
+#include <unordered_map>
+
+#include "model.h"
+
+namespace tvma {
+namespace {
+
+namespace vm = tvm::runtime::vm;
+
+class Kernels final : public ffi::Library {
+ public:
+  explicit Kernels(const TvmaBuild& build) : symbols_(build), prefix_(build.prefix) {}
+
+  // The plan holds the executable, so TVM is not shown the original.
+  void* GetSymbol(const ffi::String& name) final {
+    return name == ffi::symbol::tvm_ffi_library_bin ? nullptr : Find("", name);
+  }
+
+  void* GetSymbolWithSymbolPrefix(const ffi::String& name) final {
+    return Find(ffi::symbol::tvm_ffi_symbol_prefix, name);
+  }
+
+  void* Find(const std::string& head, const std::string& name) const {
+    void* prefixed = symbols_.Find(head + prefix_ + name);
+    return prefixed ? prefixed : symbols_.Find(head + name);
+  }
+
+ private:
+  Symbols symbols_;
+  const char* prefix_;
+};
+
+// Points into read-only data. Only a linked model's weights can be unaligned and need a copy.
+Tensor LoadWeight(const TvmaWeight& weight, const char* blob) {
+  const char* data = weight.data ? weight.data : blob + weight.offset;
+  Tensor mapped = Wrap(data, weight.type);
+  if (mapped.IsAligned(tvm::runtime::kAllocAlignment)) return mapped;
+  Tensor copy = tvm::runtime::Tensor::Empty(mapped.shape(), mapped.dtype(), kCpu);
+  memcpy(DataOf(copy), data, ffi::GetDataSize(mapped));
+  return copy;
+}
+
+struct Code {
+  ffi::Module module;
+  const char* blob;
+};
+
+// Made once for each build, because a library has one slot for the module that it belongs to.
+const Code& CodeOf(const TvmaBuild& build) {
+  static std::mutex mutex;
+  static auto* loaded = new std::unordered_map<const TvmaBuild*, Code>();
+  std::lock_guard lock(mutex);
+  if (auto found = loaded->find(&build); found != loaded->end()) return found->second;
+  auto kernels = ffi::make_object<Kernels>(build);
+  auto* blob = static_cast<const char*>(kernels->Find("", ffi::symbol::tvm_ffi_library_bin));
+  return loaded->emplace(&build, Code{ffi::CreateLibraryModule(kernels), blob}).first->second;
+}
+
+ffi::Module LoadExecutable(const TvmaBuild& build, Tensors* weights) {
+  const Code& code = CodeOf(build);
+  auto module = vm::VMExecutable::LoadFromBytes({build.executable, build.executable_size});
+  auto& constants = static_cast<vm::VMExecutable*>(module.operator->())->constants;
+  weights->clear();
+  for (const TvmaWeight& weight : Each(build.weights)) {
+    weights->push_back(LoadWeight(weight, code.blob));
+    if (weight.constant >= 0) constants[weight.constant] = weights->back();
+  }
+  module->ImportModule(code.module);
+  return module;
+}
+
+void Flatten(const ffi::Any& value, Tensors* tensors) {
+  if (const auto* tuple = value.as<ffi::ArrayObj>()) {
+    for (const ffi::Any& item : *tuple) Flatten(item, tensors);
+  } else {
+    tensors->push_back(value.cast<Tensor>());
+  }
+}
+
+ffi::Function Stopwatch(const TvmaBuild& build) {
+  return ffi::Function::FromPacked(
+      [&build, start = std::make_shared<int64_t>()](ffi::PackedArgs args, ffi::Any*) {
+        if (args[2].cast<bool>()) {
+          *start = Now();
+          return;
+        }
+        int64_t elapsed = Now() - *start;
+        AddToProfile(build, args[1].cast<std::string>(), elapsed);
+      });
+}
+
+class RelaxModel final : public Model {
+ public:
+  explicit RelaxModel(const TvmaBuild& build) : Model(build) {}
+
+ private:
+  vm::VirtualMachine& Machine() { return *static_cast<vm::VirtualMachine*>((*vm_).operator->()); }
+
+  void Open() final {
+    ffi::Module executable = LoadExecutable(build_, &weights_);
+    vm_ = static_cast<vm::VMExecutable*>(executable.operator->())->VMLoadExecutable();
+    Machine().Init({kCpu}, {tvm::runtime::memory::kPooled});
+  }
+
+  Tensors Run(const TvmaEntry& entry, const Tensors& inputs) final {
+    ffi::Function& function = functions_[&entry];
+    if (!function.defined()) function = (*vm_)->GetFunction(entry.function).value();
+    if (Profiling()) Machine().SetInstrument(Stopwatch(build_));
+
+    std::vector<ffi::Any> arguments;
+    arguments.reserve(entry.arguments.size);
+    for (auto [kind, index] : Each(entry.arguments)) {
+      if (kind == kTvmaTuple) {
+        ffi::Array<ffi::Any> tuple(arguments.end() - index, arguments.end());
+        arguments.resize(arguments.size() - index);
+        arguments.emplace_back(std::move(tuple));
+      } else {
+        arguments.emplace_back(kind == kTvmaInput ? inputs[index] : weights_[index]);
+      }
+    }
+    ffi::Any result;
+    function.CallPacked(reinterpret_cast<const ffi::AnyView*>(arguments.data()), arguments.size(),
+                        &result);
+    Tensors outputs;
+    Flatten(result, &outputs);
+    return outputs;
+  }
+
+  ffi::Optional<ffi::Module> vm_;
+  Tensors weights_;
+  std::unordered_map<const TvmaEntry*, ffi::Function> functions_;
+};
+
+TVM_FFI_STATIC_INIT_BLOCK() {
+  ffi::reflection::GlobalDef().def("tvma.PackagedModule", [](const std::string& name) {
+    std::string known;
+    for (const TvmaBuild& build : Each(tvma_plan.builds)) {
+      if (build.graph) continue;
+      Tensors weights;
+      if (name == build.name) return LoadExecutable(build, &weights);
+      known += std::string(" ") + build.name;
+    }
+    throw ffi::Error("ValueError", "no Relax model is named " + name + "; there are:" + known, "");
+  });
+}
+
+}  // namespace
+}  // namespace tvma
+
+void* tvma_relax_model(const TvmaBuild* build) {
+  return static_cast<tvma::Model*>(new tvma::RelaxModel(*build));
+}
