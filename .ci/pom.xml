@@ -64,5 +64,31 @@
         </dependency>
       </dependencies>
     </profile>
+    <profile>
+      <id>robolectric</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.robolectric</groupId>
+          <artifactId>robolectric</artifactId>
+          <version>4.18.1</version>
+          <!-- Only Google's repository has these. tests/sample/androidx stands in for them. -->
+          <exclusions>
+            <exclusion>
+              <groupId>androidx.test</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+            <exclusion>
+              <groupId>androidx.test.espresso</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>junit</groupId>
+          <artifactId>junit</artifactId>
+          <version>4.13.2</version>
+        </dependency>
+      </dependencies>
+    </profile>
   </profiles>
 </project>

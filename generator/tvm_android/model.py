@@ -101,11 +101,34 @@ class Graph:
 @dataclass(frozen=True)
 class GpuKernel:
     name: str
-    arguments: tuple[tuple[int, int, int], ...]
-    tags: tuple[str, ...]
+    program: int
+    arguments: tuple[tuple[int, int, int], ...] = ()
+    tags: tuple[str, ...] = ()
     """What each number after the arguments means, such as threadIdx.x."""
-    source: str = field(repr=False)
-    """The whole program that defines it."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: int
+    items: tuple[int, int]
+    """Like a rule's scratch sizes: numbers, or -1 - n for the nth size that it is called with."""
+    group: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class GpuRule:
+    name: str
+    scratch: tuple[int, ...]
+    launches: tuple[Launch, ...]
+
+
+@dataclass(frozen=True)
+class GpuCode:
+    programs: tuple[str, ...]
+    kernels: tuple[GpuKernel, ...]
+    rules: tuple[GpuRule, ...] = ()
+    on_host: tuple[tuple[str, bool], ...] = ()
+    """Functions that need their tensors on the CPU, and whether each writes to them."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +150,7 @@ class Build:
     cpu_features: frozenset[str] = frozenset()
     graph: Graph | None = field(default=None, repr=False)
     """In place of the executable, for the graph executor."""
-    gpu_kernels: tuple[GpuKernel, ...] = field(default=(), repr=False)
+    gpu: GpuCode | None = field(default=None, repr=False)
 
     def function(self, name: str) -> Function | None:
         return next((function for function in self.functions if function.name == name), None)

@@ -11,6 +11,12 @@
 
 namespace tvma {
 
+// What the generator's formulas use, besides vectors.h. opencl/prelude.cl has the same names.
+using Index = size_t;
+inline constexpr float kNotANumber = __builtin_nanf("");
+INLINE float Floor(float x) { return __builtin_floorf(x); }
+INLINE float Ceiling(float x) { return __builtin_ceilf(x); }
+
 struct Call {
   const TVMFFIAny* arguments;
 

@@ -402,3 +402,18 @@ def test_pytorch(tmp_path):
         net(torch.from_numpy(x)).detach(),
         atol=1e-5,
     )
+
+
+def test_extremes_of_infinities_and_running_sums(tmp_path):
+    body = "high = ReduceMax(x, last) low = ReduceMin(x, last) sums = CumSum(y, one)"
+    model = graph(
+        "float[3, 2] x, float[2, 3] y", "high, low, sums", body, last=np.array([1]), one=np.array(1)
+    )
+    tvm_android.compile(saved(model, tmp_path), out=tmp_path / "m.tvm", abis=[])
+    x = np.array([[-np.inf] * 2, [np.inf] * 2, [np.finfo("float32").min, -np.inf]], "float32")
+    y = np.arange(6, dtype="float32").reshape(2, 3)
+    wanted = (x.max(1, keepdims=True), x.min(1, keepdims=True), y.cumsum(1))
+    for found, array in zip(
+        run_bundle(tmp_path / "m.tvm", {"x": x, "y": y}).values(), wanted, strict=True
+    ):
+        np.testing.assert_array_equal(found, array)

@@ -15,7 +15,7 @@ from support.graphs import (
     side_by_side,
 )
 from support.projects import project, write_config
-from support.tools import emulator, system_root
+from support.tools import emulator, opencl_driver, system_root
 from tvm_android.execution.exchange import read_tensors, write_tensors
 from tvm_android.targets import ARM64, X86_64
 from tvm_android.tools import process
@@ -210,6 +210,15 @@ def test_narrower_vectors(desktop, float16, tmp_path, monkeypatch):
     assert_close(
         run_bundle(tmp_path / "m.tvm", inputs), expected(MODEL, inputs), 3e-3 if float16 else 1e-4
     )
+
+
+def test_opencl(tmp_path):
+    opencl_driver()
+    tvm_android.compile(saved(MODEL, tmp_path), out=tmp_path / "m.tvm", abis=[], opencl=True)
+    write_config(tmp_path, 'models.m.artifacts = ["m.tvm"]')
+    for sizes in SIZES:
+        inputs = inputs_for(MODEL, **sizes)
+        assert_close(tvm_android.run(tmp_path, inputs, device="opencl"), expected(MODEL, inputs))
 
 
 def test_arm64(folder, tmp_path):

@@ -66,6 +66,8 @@ class JavaSuite:
 
     def run(self, test, *options, env=None):
         command = [*self.sdk.java("-Xcheck:jni", "-ea", *options), "Check", self.name, test]
-        finished = process.attempt(command, cwd=self.data, env={"LC_ALL": "C.UTF-8", **(env or {})})
+        finished = process.attempt(
+            command, cwd=self.data, env={"LC_ALL": "C.UTF-8", **self.sdk.environment, **(env or {})}
+        )
         said = finished.stdout + finished.stderr
         assert (finished.returncode, said) == (0, "passed\n"), said

@@ -35,3 +35,7 @@ def system_root(target):
     if not roots or not (Path(roots) / target.name).is_dir():
         pytest.skip(f"TVM_ANDROID_SYSTEM_ROOTS has no folder {target.name}")
     return Path(roots) / target.name
+
+
+def opencl_driver():
+    need(Path("/etc/OpenCL/vendors/pocl.icd").exists(), "PoCL")

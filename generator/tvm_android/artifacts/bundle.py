@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
 from tvm_android.artifacts.binary import Reader
 from tvm_android.artifacts.executable import read_executable
@@ -19,12 +19,14 @@ from tvm_android.cache import digest
 from tvm_android.elf.reader import read_elf
 from tvm_android.errors import InputError
 from tvm_android.execution.exchange import Array
-from tvm_android.model import Build, Function, Machine
+from tvm_android.model import Build, Function, GpuCode, Machine
 from tvm_android.targets import ABIS, CPU_FEATURES, DESKTOP, X86_64
 from tvm_android.tensors import Port
 from tvm_android.writing import replacing
 
 FORMAT = 1
+
+_GPU_CODE = TypeAdapter(GpuCode)
 
 _MACHINES = {
     **{target.name: target.machine for target in (*ABIS.values(), DESKTOP)},
@@ -37,6 +39,7 @@ class Code:
     target: str
     cpu_features: Sequence[str]
     objects: Sequence[bytes]
+    gpu: GpuCode | None = None
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ class _BuildEntry(BaseModel):
     target: str
     cpu_features: list[str]
     objects: list[str]
+    opencl: str | None = None
 
 
 class _Manifest(_Versioned):
@@ -105,16 +109,19 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
                 target=code.target,
                 cpu_features=list(code.cpu_features),
                 objects=[
-                    add(f"{code.target}/{number}.o", data)
+                    add(f"{code.target}{'-opencl' * bool(code.gpu)}/{number}.o", data)
                     for number, data in enumerate(code.objects)
                 ],
+                opencl=add(f"{code.target}-opencl/kernels.json", _GPU_CODE.dump_json(code.gpu))
+                if code.gpu
+                else None,
             )
             for code in bundle.code
         ],
     )
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         for name, data in {
-            BUNDLE_MANIFEST: manifest.model_dump_json(indent=1).encode(),
+            BUNDLE_MANIFEST: manifest.model_dump_json(indent=1, exclude_none=True).encode(),
             **files,
         }.items():
             archive.writestr(zipfile.ZipInfo(name), data)
@@ -139,7 +146,10 @@ def read_bundle(file: File) -> Bundle:
             )
             code = [
                 Code(
-                    entry.target, entry.cpu_features, [archive.read(path) for path in entry.objects]
+                    entry.target,
+                    entry.cpu_features,
+                    [archive.read(path) for path in entry.objects],
+                    _gpu_code(archive.read(entry.opencl)) if entry.opencl else None,
                 )
                 for entry in manifest.builds
             ]
@@ -169,6 +179,15 @@ def read_bundle(file: File) -> Bundle:
         ) from error
 
 
+def _gpu_code(text: bytes) -> GpuCode:
+    code = _GPU_CODE.validate_json(text)
+    if not all(0 <= kernel.program < len(code.programs) for kernel in code.kernels) or not all(
+        0 <= launch.kernel < len(code.kernels) for rule in code.rules for launch in rule.launches
+    ):
+        raise ValueError("its OpenCL kernels do not match their programs")
+    return code
+
+
 def bundle_builds(bundle: Bundle, source: str) -> tuple[Build, ...]:
     executable = read_executable(Reader(bundle.executable, source))
     functions = tuple(
@@ -178,14 +197,16 @@ def bundle_builds(bundle: Bundle, source: str) -> tuple[Build, ...]:
     return tuple(
         Build(
             source=source,
-            digest=digest(weights, *code.objects, *code.cpu_features),
+            digest=digest(weights, *code.objects, *code.cpu_features, repr(code.gpu)),
             machine=_MACHINES[code.target],
-            device="cpu",
+            device="opencl" if code.gpu else "cpu",
             functions=functions,
             executable=executable.without_tensors,
             weights=executable.weights,
             objects=tuple(code.objects),
-            needs=called_globals(executable, [read_elf(data, source) for data in code.objects], ""),
+            needs=called_globals(executable, [read_elf(data, source) for data in code.objects], "")
+            - {"__tvm_set_device", *(rule.name for rule in (code.gpu.rules if code.gpu else ()))},
+            gpu=code.gpu,
             cpu_features=frozenset(code.cpu_features),
         )
         for code in bundle.code

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tvm_android.artifacts.code import code_machine, named_globals
 from tvm_android.artifacts.files import Content, File
-from tvm_android.artifacts.gpu_modules import DEVICES
+from tvm_android.artifacts.gpu_modules import DEVICES, refuse_textures
 from tvm_android.artifacts.graph_binding import (
     BOUND_BY_RELAY,
     bind,
@@ -115,7 +115,7 @@ def read_graph_build(
         needs=called - {"__tvm_set_device"},
         cpu_features=frozenset().union(*map(features_used, code)),
         graph=graph,
-        gpu_kernels=blob.kernels,
+        gpu=blob.gpu,
     )
 
 
@@ -126,11 +126,7 @@ def _only_blob(elf: Elf) -> bool:
 def _check_whole(
     source: str, text: GraphText, blob: OldBlob, exports: set[str], called: frozenset[str]
 ) -> None:
-    if text.has_textures or any("image2d_t" in kernel.source for kernel in blob.kernels):
-        raise InputError(
-            f"{source} keeps tensors in OpenCL textures, which this runtime lacks.",
-            f"Compile it without -device=adreno. {START_AGAIN}",
-        )
+    refuse_textures(blob.gpu, source, in_graph=text.has_textures)
     if blob.stranger:
         what = "runs on" if blob.stranger in DEVICES else "needs the external code generator"
         raise InputError(

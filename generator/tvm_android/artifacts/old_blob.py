@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from tvm_android.artifacts.binary import Reader
 from tvm_android.artifacts.files import File
-from tvm_android.artifacts.gpu_modules import read_kernels
+from tvm_android.artifacts.gpu_modules import read_gpu_code
 from tvm_android.elf.reader import Elf
 from tvm_android.errors import InputError
-from tvm_android.model import GpuKernel, Weight
+from tvm_android.model import GpuCode, Weight
 
 OLD_BLOB = "__tvm_dev_mblob"
 
@@ -20,7 +20,7 @@ class OldBlob:
     graph: File | None = None
     params: dict[str, Weight] = field(default_factory=dict)
     device: str = "cpu"
-    kernels: tuple[GpuKernel, ...] = ()
+    gpu: GpuCode | None = None
     stranger: str | None = None
     """The first record of another kind. Records have no lengths, so nothing after it is read."""
 
@@ -43,7 +43,7 @@ def read_old_blob(elves: Sequence[Elf], source: str) -> OldBlob:
             blob = replace(blob, graph=graph, params={name: reader.tensor() for name in names})
             reader.text()  # The module's name, which only Python ever used.
         elif key in ("opencl", "cuda"):
-            blob = replace(blob, device=key, kernels=blob.kernels + read_kernels(reader))
+            blob = replace(blob, device=key, gpu=read_gpu_code(reader, old=True))
         elif key == "_import_tree":
             reader.words()
             reader.words()

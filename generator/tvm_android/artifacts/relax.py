@@ -6,7 +6,7 @@ from tvm_android.artifacts.binary import Reader
 from tvm_android.artifacts.code import code_machine, named_globals
 from tvm_android.artifacts.executable import Executable, FunctionKind, read_executable
 from tvm_android.artifacts.files import File
-from tvm_android.artifacts.gpu_modules import DEVICES
+from tvm_android.artifacts.gpu_modules import DEVICES, read_gpu_code, refuse_textures
 from tvm_android.artifacts.params import read_params
 from tvm_android.artifacts.signature import read_functions
 from tvm_android.cache import digest
@@ -26,7 +26,7 @@ def read_relax(source: str, elves: Sequence[Elf], params: Sequence[File]) -> Bui
             f"{source} holds {len(blobs)} models.",
             "Export each to a file of its own. We merge them.",
         )
-    modules = _modules(Reader(blobs[0][0].contents(blobs[0][1]), source)) if blobs else {}
+    modules = read_modules(Reader(blobs[0][0].contents(blobs[0][1]), source)) if blobs else {}
     if "relax.VMExecutable" not in modules:
         raise InputError(
             f"{source} has kernels but no Relax executable, so it is not a whole model.",
@@ -50,6 +50,8 @@ def read_relax(source: str, elves: Sequence[Elf], params: Sequence[File]) -> Bui
             f"{source} needs a loader for '{others[0]}' modules, which this runtime lacks.",
             "Compile the model without that external code generator.",
         )
+    gpu = read_gpu_code(modules[device], old=False) if device == "opencl" else None
+    refuse_textures(gpu, source)
     weights = read_params(params)
     return Build(
         source=source,
@@ -64,10 +66,11 @@ def read_relax(source: str, elves: Sequence[Elf], params: Sequence[File]) -> Bui
         prefix=prefix,
         needs=called - {"__tvm_set_device"},
         cpu_features=frozenset().union(*(features_used(elf) for elf in code)),
+        gpu=gpu,
     )
 
 
-def _modules(blob: Reader) -> dict[str, Reader]:
+def read_modules(blob: Reader) -> dict[str, Reader]:
     """The serialized modules by kind. They follow the import tree, which counts them."""
     body = blob.section()
     count = len(body.words()) - 1

@@ -14,7 +14,7 @@ from xml.etree import ElementTree
 from tvm_android.artifacts.files import MAX_UNPACKED_BYTES, read_file
 from tvm_android.audit.classes import read_class
 from tvm_android.audit.keep_rules import keep_rule_faults
-from tvm_android.audit.libraries import SMALL_PAGES, library_faults
+from tvm_android.audit.libraries import DRIVER, SMALL_PAGES, drivers_opened, library_faults
 from tvm_android.elf.reader import Elf, read_elf
 from tvm_android.errors import InputError, some
 
@@ -104,6 +104,24 @@ def _audit(path: Path, aar: zipfile.ZipFile) -> Audit:
         if entry.filename.startswith("jni/") and not entry.is_dir()
     }
     findings += _native_findings(aar, list(libraries), api)
+    declared = (
+        re.findall(
+            r"<uses-native-library[^>]*?name=\W([^\"']+)",
+            aar.read(_MANIFEST).decode(errors="replace"),
+        )
+        if _MANIFEST in names
+        else []
+    )
+    if undeclared := {
+        name for library in libraries for name in drivers_opened(aar.read(library))
+    } - set(declared):
+        findings.append(
+            Finding(
+                _MANIFEST,
+                f"has no uses-native-library for {some(sorted(undeclared))}, so OpenCL cannot be "
+                "opened from Android 12",
+            )
+        )
     return Audit(path, package, min_sdk, libraries, tuple(findings))
 
 
@@ -121,7 +139,7 @@ def _read_manifest(text: bytes, findings: list[Finding]) -> tuple[str | None, in
         findings.append(Finding(_MANIFEST, "has no uses-sdk with a minSdkVersion"))
     for element in manifest.iter("uses-native-library"):
         name = element.get(f"{_ANDROID}name", "")
-        if "OpenCL" in name and element.get(f"{_ANDROID}required") != "false":
+        if DRIVER.fullmatch(name) and element.get(f"{_ANDROID}required") != "false":
             findings.append(
                 Finding(
                     _MANIFEST,

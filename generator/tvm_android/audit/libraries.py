@@ -11,8 +11,23 @@ from tvm_android.targets import PAGE_SIZE
 SMALL_PAGES = "is aligned to 4096 bytes"
 """How the one fault that a user may choose to accept begins."""
 
+OPENCL_DRIVERS = (
+    "libOpenCL.so",
+    "libOpenCL-pixel.so",
+    "libOpenCL-car.so",
+    "libGLES_mali.so",
+    "libmali.so",
+    "libPVROCL.so",
+)
+
 _WRITABLE_AND_EXECUTABLE = 3
-_DRIVERS = re.compile(r"lib(OpenCL.*|GLES_mali|PVROCL)\.so")
+DRIVER = re.compile(r"lib(OpenCL.*|GLES_mali|mali|PVROCL)\.so")
+
+
+def drivers_opened(library: bytes) -> set[str]:
+    """The OpenCL drivers that a library names as text."""
+    uses_opencl = b"clGetPlatformIDs" in library
+    return {name for name in OPENCL_DRIVERS if uses_opencl and name.encode() + b"\0" in library}
 
 
 def page_alignment(elf: Elf) -> int:
@@ -58,7 +73,7 @@ def library_faults(name: str, elf: Elf, packaged: Mapping[str, Elf], api: int) -
     if elf.kind != "library":
         yield f"is {'an' if elf.kind == 'object' else 'a'} {elf.kind}, not a shared library"
         return
-    if _DRIVERS.fullmatch(name):
+    if DRIVER.fullmatch(name):
         yield "is an OpenCL driver, which must come from the device"
     if elf.soname != name:
         yield f"has the SONAME {elf.soname}" if elf.soname else "has no SONAME"
@@ -76,7 +91,7 @@ def library_faults(name: str, elf: Elf, packaged: Mapping[str, Elf], api: int) -
     for needed in elf.needed:
         if "/" in needed or "\\" in needed:
             yield f"needs {needed} by its path, not by a plain name"
-        elif _DRIVERS.fullmatch(needed):
+        elif DRIVER.fullmatch(needed):
             yield f"links {needed}, so it cannot load without that driver: open it at run time"
         elif needed not in {*packaged, *bionic.LIBRARIES, *bionic.OTHER_SYSTEM_LIBRARIES}:
             yield f"needs {needed}, which is neither packaged nor part of Android"

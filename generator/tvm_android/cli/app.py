@@ -35,6 +35,9 @@ _allow_4k = click.option(
     is_flag=True,
     help="Accept libraries that 16 KB phones and Google Play refuse.",
 )
+_device = click.option(
+    "--device", type=click.Choice(["auto", "cpu", "opencl"]), default="auto", show_default=True
+)
 _threads = click.option(
     "--threads",
     type=int,
@@ -116,7 +119,7 @@ def main() -> None:
 @click.option(
     "--opencl/--no-opencl",
     default=None,
-    help="Whether to include OpenCL, which this version lacks.",
+    help="Whether to include OpenCL.  [default: if a model has an OpenCL build]",
 )
 @click.option(
     "--cpu-features",
@@ -148,9 +151,7 @@ def build(folder: str, as_json: bool) -> None:
 @click.argument("folder", metavar="DIR")
 @_inputs
 @click.option("--output", metavar="OUT.npz", help="Where to save the outputs.")
-@click.option(
-    "--device", type=click.Choice(["auto", "cpu", "opencl"]), default="auto", show_default=True
-)
+@_device
 @_threads
 @click.option(
     "--system-root",
@@ -176,6 +177,7 @@ def run(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @main.command()
 @click.argument("folder", metavar="DIR")
 @_inputs
+@_device
 @_threads
 @click.option("--runs", type=int, default=50, show_default=True)
 @_json
@@ -203,7 +205,7 @@ def bench(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
     "--winograd/--no-winograd", default=True, help="Let weights grow by up to 28% for speed."
 )
 @click.option("--tolerance", type=float, help="The error allowed, over an output's largest value.")
-@click.option("--opencl", is_flag=True, hidden=True)
+@click.option("--opencl", is_flag=True, help="Add a build for the GPU beside the CPU's.")
 @_json
 def compile_model(
     shapes: tuple[str, ...],

@@ -64,6 +64,10 @@ def timings(report: Report) -> Iterator[str]:
         f"{name:{width}}  {row['median_ms']:10.3f}  {row['p95_ms']:10.3f}  {row['runs']:6}"
         for name, row in rows.items()
     )
+    yield from (
+        f"{stage} runs on {item['device']}: {item['reason']}"
+        for stage, item in report["devices"].items()
+    )
     yield f"\n{'mean ms':>10}  {'share':>6}  kernel"
     for number, kernel in enumerate(report["kernels"]):
         if number < _KERNELS_SHOWN or (not kernel["has_rule"] and kernel["share"] >= 0.01):
@@ -86,6 +90,16 @@ def compilation(report: Report) -> Iterator[str]:
     )
     for name, error in report["errors"].items():
         yield f"  {name} differs from {report['reference']}'s by {error:.1e} of its largest value"
+    if errors := report.get("opencl_errors"):
+        yield (
+            "  On this machine's OpenCL driver, the largest difference is "
+            f"{max(errors.values()):.1e}"
+        )
+    elif "opencl_errors" in report:
+        yield (
+            "  The OpenCL build was not run, for lack of a suitable driver here. AUTO checks it "
+            "on each phone."
+        )
     if slow := report["without_rule"]:
         shares = some(f"{name} {share:.1%}" for name, share in slow.items())
         yield f"  Operators without a rule take {sum(slow.values()):.1%} of the time: {shares}"

@@ -102,6 +102,17 @@ def _generate(project: Project, jobs: Sequence[NativeJob]) -> None:
             )
     for job in jobs:
         target = job.toolchain.target
+        for name, builds in job.models.items():
+            if all(build.device != "cpu" for build in builds):
+                say(
+                    f"warning: '{name}' has no CPU build for {target.name} to fall back to, so "
+                    "it fails on phones without a working OpenCL driver."
+                )
+        if job.opencl and not any(build.gpu for build in job.builds):
+            say(
+                f"warning: no model has an OpenCL build for {target.name}. Make one with "
+                "`tvm-android compile --opencl`."
+            )
         for model in job.builds:
             if model.library is not None and (notes := plan_repairs(model, target, job.api).notes):
                 say(f"In our copy of {model.source}: {', '.join(notes)}.")

@@ -86,17 +86,16 @@ def export_module(
     float16: bool = False,
     winograd: bool = True,
     tolerance: float | None = None,
+    opencl: bool = False,
 ) -> dict[str, Any]:
     """Optimizes a Relax IRModule and writes its bundle. `function` is checked against plain TVM."""
-    settings = _settings(abis, float16, winograd, tolerance, opencl=False)
+    settings = _settings(abis, float16, winograd, tolerance, opencl)
     return export(*relax_sample(module, function, inputs or {}), settings, _destination(out, None))
 
 
 def _settings(
     abis: Sequence[str] | None, float16: bool, winograd: bool, tolerance: float | None, opencl: bool
 ) -> Settings:
-    if opencl:
-        raise InputError("This version cannot compile for OpenCL.", "Leave out --opencl.")
     if tolerance is not None and not 0 <= tolerance < float("inf"):
         raise InputError(
             f"{tolerance} cannot be a tolerance.",
@@ -107,6 +106,7 @@ def _settings(
         float16,
         winograd,
         tolerance,
+        opencl,
     )
 
 

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tvm_android.errors import InputError
+from tvm_android.errors import InputError, suggest
 from tvm_android.execution.android import run_under_android
 from tvm_android.execution.arrays import Given, fit_inputs, save_arrays
 from tvm_android.execution.desktop import Times, run_in_java
 from tvm_android.execution.exchange import Array
 from tvm_android.model import has_rule
+from tvm_android.pipeline.spec import DEVICE_CHOICES
+from tvm_android.progress import say
 from tvm_android.project.config import read_config
 from tvm_android.project.loading import load_project
 from tvm_android.targets import parse_abi
@@ -30,19 +32,19 @@ def run(
     abi: str | None = None,
 ) -> dict[str, Array]:
     """Runs a project once on arrays or .npy files. The outputs of skipped stages are absent."""
-    if device not in ("auto", "cpu"):
-        raise InputError(f"This version cannot run on the device '{device}'.", "Use cpu.")
     if abi is not None and system_root is None:
         raise InputError("--abi chooses the library for --system-root.", "Give both, or neither.")
-    _check_threads(threads)
+    _check_options(threads, device)
     project = load_project(read_config(Path(folder).expanduser()))
     arrays, sizes = fit_inputs([item.port for item in project.pipeline.inputs], inputs)
     if system_root is None:
-        results, _ = run_in_java(project, arrays, sizes, threads=threads)
+        results, times = run_in_java(project, arrays, sizes, threads=threads, device=device)
+        for stage, placement in times.placements.items() if project.opencl else ():
+            say(f"{stage} ran on {placement['device']}: {placement['reason']}")
     else:
         target = parse_abi(abi) if abi else project.targets[0]
         results = run_under_android(
-            project, arrays, Path(system_root).expanduser(), target, threads
+            project, arrays, Path(system_root).expanduser(), target, threads, device
         )
     named = {
         item.port.name: array
@@ -60,16 +62,17 @@ def bench(
     *,
     threads: int = 0,
     runs: int = 50,
+    device: str = "auto",
 ) -> dict[str, Any]:
     """Times a project on this machine, making up any inputs that are not given."""
     if runs < 1:
         raise InputError(f"Cannot time {runs} runs.", "Ask for at least 1.")
-    _check_threads(threads)
+    _check_options(threads, device)
     project = load_project(read_config(Path(folder).expanduser()))
     arrays, sizes = fit_inputs(
         [item.port for item in project.pipeline.inputs], inputs or {}, make_up=True
     )
-    _, times = run_in_java(project, arrays, sizes, threads=threads, runs=runs)
+    _, times = run_in_java(project, arrays, sizes, threads=threads, runs=runs, device=device)
     stages = {
         stage.name: [run[number + 1] for run in times.runs if run[number + 1] >= 0]
         for number, stage in enumerate(project.pipeline.stages)
@@ -80,11 +83,14 @@ def bench(
         "threads": threads,
         "sizes": sizes,
         "stages": {name: _summary(ran) for name, ran in stages.items() if ran},
+        "devices": times.placements,
         "kernels": _kernels(times, runs),
     }
 
 
-def _check_threads(threads: int) -> None:
+def _check_options(threads: int, device: str) -> None:
+    if device not in DEVICE_CHOICES:
+        raise InputError(f"There is no device '{device}'.", suggest(device, DEVICE_CHOICES))
     if not 0 <= threads <= MAX_THREADS:
         raise InputError(
             f"Cannot use {threads} threads.",

@@ -1,15 +1,18 @@
 """From an optimized module to a VM executable, and to objects for each target."""
 
 import os
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import tvm
+import tvm_ffi
 from tvm import relax, s_tir
 from tvm.relax import backend, transform, vm_build
 
@@ -43,21 +46,29 @@ class Lowered:
     executable: bytes
     tvm_kernels: Any
     sources: Sequence[str]
+    guards: Mapping[str, str]
+    """Those of the sources that are checks, by name."""
+    unscheduled: Mapping[str, Any]
+    """TVM's kernels, as they were before they were threaded."""
 
 
 def lower(module: Any, library: Library) -> Lowered:
     module = transform.DeadCodeElimination()(module)
     given = set(module.get_global_vars())
-    sources = [*guards.add_guards(module), *library.sources()]
+    checks, unscheduled = guards.add_guards(module), {}
     for step in (
         backend.DispatchSampling(),
         backend.DispatchSortScan(),
         transform.LegalizeOps(skip_ops=["relax.reshape"]),
     ):
-        module = step(module)
+        with tvm.target.Target("llvm"):
+            module = step(module)
     for name, function in module.functions_items():
         if isinstance(function, tvm.tirx.PrimFunc):
             guards.refuse_unguarded(name.name_hint, function, from_operator=name not in given)
+            if name not in given and re.match(r"(max|min)(_pool\dd)?\d*$", name.name_hint):
+                function = _from_infinity(function)
+            unscheduled[name.name_hint] = function
             module[name] = _threaded(function)
     for make_pass in _LOWERING:
         module = make_pass()(module)
@@ -65,7 +76,23 @@ def lower(module: Any, library: Library) -> Lowered:
     kernels = vm_build._filter_tir(vm_build._vmcodegen(builder, module))
     with tempfile.TemporaryDirectory() as scratch:
         builder.get().mod.write_to_file(f"{scratch}/executable", "")
-        return Lowered(Path(scratch, "executable").read_bytes(), kernels, sources)
+        return Lowered(
+            Path(scratch, "executable").read_bytes(),
+            kernels,
+            [*checks.values(), *library.sources()],
+            checks,
+            unscheduled,
+        )
+
+
+def _from_infinity(function: Any) -> Any:
+    """TVM starts a maximum from the lowest finite number, which it then gives for -inf."""
+
+    def widened(number: Any) -> Any:
+        extreme = abs(number.value) >= float(np.finfo(np.float16).max)
+        return tvm.tirx.FloatImm(number.ty, number.value * np.inf) if extreme else number
+
+    return function.with_body(tvm_ffi.structural_map(function.body, (tvm.tirx.FloatImm, widened)))
 
 
 def _threaded(function: Any) -> Any:

@@ -10,10 +10,13 @@ from typing import Any
 from tvm_android.artifacts.bundle import Bundle, Code, Sample, bundle_builds, write_bundle
 from tvm_android.compiler.checking import relative_error, run_trial
 from tvm_android.compiler.codegen import compile_objects, lower
+from tvm_android.compiler.gpu_checking import run_on_opencl
+from tvm_android.compiler.gpu_codegen import compile_gpu, plan_gpu
 from tvm_android.compiler.messages import last_line, quiet
 from tvm_android.compiler.optimization import optimize
 from tvm_android.compiler.processors import ANDROID, this_processor
 from tvm_android.errors import CheckError, InputError, TvmAndroidError
+from tvm_android.execution.exchange import Array
 from tvm_android.model import Model
 from tvm_android.native.selection import select_builds
 from tvm_android.progress import say
@@ -29,6 +32,7 @@ class Settings:
     float16: bool = False
     winograd: bool = True
     tolerance: float | None = None
+    opencl: bool = False
 
 
 @contextmanager
@@ -52,7 +56,11 @@ def export(
     """`advice` says what to do if the result differs from the sample's."""
     start = time.perf_counter()
     with _refusing():
-        lowered = lower(*optimize(module, float16=settings.float16, use_winograd=settings.winograd))
+        module, library = optimize(
+            module, float16=settings.float16, use_winograd=settings.winograd, opencl=settings.opencl
+        )
+        lowered = lower(module, library)
+        gpu = plan_gpu(lowered, library) if settings.opencl else None
     shared = time.perf_counter() - start
     code, seconds = [], {}
     for processor in (this_processor(), *(ANDROID[target] for target in settings.targets)):
@@ -62,6 +70,7 @@ def export(
             code.append(
                 Code(processor.target.name, processor.features, compile_objects(lowered, processor))
             )
+            code += [compile_gpu(lowered, gpu, processor)] if gpu else []
         seconds[processor.target.name] = shared + time.perf_counter() - start
 
     halves = settings.float16 or any(
@@ -89,8 +98,26 @@ def export(
     trial = run_trial(
         lowered.executable, code[0].objects, sample.function, list(sample.inputs.values())
     )
+    errors = _errors(trial.outputs, bundle, "compiled model", advice)
+    on_gpu = run_on_opencl(bundle) if gpu else None
+    gpu_errors = on_gpu and _errors(on_gpu, bundle, "OpenCL build", advice)
+    write_bundle(bundle, out)
+    return {
+        "bundle": str(out),
+        "targets": list(seconds),
+        "weight_bytes": sum(len(weight.data) for weight in builds[0].weights),
+        "reference": sample.reference,
+        "errors": errors,
+        **({"opencl_errors": gpu_errors} if gpu else {}),
+        "without_rule": trial.without_rule,
+        "seconds": seconds,
+    }
+
+
+def _errors(outputs: Sequence[Array], bundle: Bundle, what: str, advice: str) -> dict[str, float]:
+    sample, tolerance = bundle.sample, bundle.tolerance
     errors = {}
-    for (name, expected), found in zip(sample.outputs.items(), trial.outputs, strict=True):
+    for (name, expected), found in zip(sample.outputs.items(), outputs, strict=True):
         errors[name] = relative_error(found, expected)
         if not errors[name] <= tolerance:
             differs = (
@@ -102,17 +129,8 @@ def export(
                 )
             )
             raise CheckError(
-                f"The compiled model's '{name}' differs from {sample.reference}'s {differs}. No "
+                f"The {what}'s '{name}' differs from {sample.reference}'s {differs}. No "
                 "bundle was written.",
                 advice or "If that error is acceptable, allow it with --tolerance.",
             )
-    write_bundle(bundle, out)
-    return {
-        "bundle": str(out),
-        "targets": list(seconds),
-        "weight_bytes": sum(len(weight.data) for weight in builds[0].weights),
-        "reference": sample.reference,
-        "errors": errors,
-        "without_rule": trial.without_rule,
-        "seconds": seconds,
-    }
+    return errors

@@ -78,15 +78,14 @@ def _sizes(tensor: Any, name: str) -> list[Any]:
     return list(tensor.ty.shape.values)
 
 
-def add_guards(module: Any) -> list[str]:
+def add_guards(module: Any) -> dict[str, str]:
     """Changes the module, and gives the sources of the checks that it now calls."""
     guard = _Guard(module)
     for name, function in module.functions_items():
         if isinstance(function, relax.Function):
             module[name] = guard.visit_expr(function)
-    return [
-        f"TVMA_KERNEL({RULE_PREFIX}check_{name}, {_CHECKS[name]})\n" for name in sorted(guard.used)
-    ]
+    names = {f"{RULE_PREFIX}check_{name}": _CHECKS[name] for name in sorted(guard.used)}
+    return {name: f"TVMA_KERNEL({name}, {check})\n" for name, check in names.items()}
 
 
 def refuse_unguarded(name: str, kernel: Any, *, from_operator: bool) -> None:

@@ -1,4 +1,4 @@
-"""Describes one kernel as the C++ struct that a rule in templates/kernels is instantiated with."""
+"""Describes one kernel, for a rule in templates/kernels. Its formulas are both C++ and OpenCL C."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -43,7 +43,7 @@ class Placed:
 
 def literal(number: float) -> str:
     if math.isnan(number):
-        return '__builtin_nanf("")'
+        return "kNotANumber"
     return f"{number.hex()}f" if math.isfinite(number) else f"{'-' * (number < 0)}kInfinity"
 
 
@@ -54,6 +54,11 @@ class Kernel:
         self.rule, self.shape, self.order = rule, shape, order
         self.tensors: list[Any] = []
         self.sizes: list[Size] = []
+        self.facts: dict[str, Any] = {}
+        """Its fields and formulas, as they were given."""
+        self.size_fields: list[str] = []
+        self.operands: list[tuple[str, str]] = []
+        """Each tensor's name and element type."""
         self._members: list[str] = []
 
     def size(self, size: Size) -> str:
@@ -68,6 +73,7 @@ class Kernel:
 
     def fields(self, **fields: Size) -> None:
         """Integers and sizes; also truth values, floats, and C++ constants as text."""
+        self.facts.update(fields)
         for name, value in fields.items():
             if isinstance(value, bool):
                 value = str(value).lower()
@@ -76,6 +82,7 @@ class Kernel:
             if isinstance(value, str):
                 self._members.append(f"static constexpr auto {name} = {value};")
             else:
+                self.size_fields.append(name)
                 fixed = "static constexpr " if isinstance(value, int) else ""
                 self._members.append(f"{fixed}long {name} = {self.size(value)};")
 
@@ -83,9 +90,12 @@ class Kernel:
         name = name or f"operand{len(self.tensors)}"
         self._members.append(f"const {element}* {name} = Data<{element}>({len(self.tensors)});")
         self.tensors.append(expression)
+        self.operands.append((name, element))
         return name
 
-    def method(self, text: str) -> None:
+    def method(self, text: str, **parts: Any) -> None:
+        """`text` is C++. An OpenCL kernel is written from the `parts` of it."""
+        self.facts.update(parts)
         self._members.append(text)
 
     def offset(self, index: str, sizes: Sequence[Size], strides: Sequence[Size]) -> str:
@@ -96,7 +106,9 @@ class Kernel:
             inner = product(size for size, _ in runs[number + 1 :])
             wrapped = f" % {self.size(size)}" if number else ""
             if not same(stride, 0):
-                terms.append(f"size_t({index}) / {self.size(inner)}{wrapped} * {self.size(stride)}")
+                terms.append(
+                    f"(Index)({index}) / {self.size(inner)}{wrapped} * {self.size(stride)}"
+                )
         return " + ".join(terms) or "0"
 
     def load(self, placed: Placed, shape: Shape, order: Order, split: int) -> str:
@@ -111,7 +123,7 @@ class Kernel:
         )
         ((_, step),) = _runs(sizes[split:], strides[split:]) or [(1, 0)]
         if same(step, 0):
-            return f"V(*({start}))"
+            return f"(V)(*({start}))"
         if same(step, 1):
             return f"Load({start} + column, lanes)"
         return f"Gather({start} + column * {self.size(step)}, {self.size(step)}, lanes)"
@@ -127,7 +139,7 @@ class Kernel:
             if value not in names:
                 single = value.constant is not None and value.constant.size == 1
                 text = (
-                    f"V({literal(value.constant.item())})"
+                    f"(V)({literal(value.constant.item())})"
                     if value.constant is not None and single
                     else self.load(place(value), self.shape, self.order, split)
                 )
@@ -150,7 +162,8 @@ class Kernel:
         )
         self.method(
             "INLINE V Finish(V value, long row, long column, int lanes) const "
-            f"{{ {body} return {result}; }}"
+            f"{{ {body} return {result}; }}",
+            finish=f"{body} value = {result};",
         )
 
     def members(self) -> str:

@@ -29,8 +29,10 @@ _RULES: dict[str, Callable[[Program, Group], None]] = {
 _SMALL_TABLE = 4096
 
 
-def optimize(module: Any, *, float16: bool, use_winograd: bool) -> tuple[Any, Library]:
-    library = Library()
+def optimize(
+    module: Any, *, float16: bool, use_winograd: bool, opencl: bool = False
+) -> tuple[Any, Library]:
+    library = Library(gpu={} if opencl else None)
     module = relax.transform.ToNonDataflow()(relax.transform.CanonicalizeBindings()(module))
     # Rounding to float16 is amplified too much by the larger tile.
     tiles = () if not use_winograd else (2,) if float16 else (2, 4)

@@ -7,6 +7,7 @@ import numpy as np
 from tvm import relax
 
 from tvm_android.compiler.fusion import Group
+from tvm_android.compiler.gpu_rules import GpuForm, gpu_form
 from tvm_android.compiler.graph import Node, Shape, Value, product, same_shape
 from tvm_android.compiler.kernel import Kernel, Order, Placed, longest_rows
 from tvm_android.errors import InputError
@@ -22,11 +23,18 @@ class Library:
     """The kernels of a module. Layers that differ only in their weights share one."""
 
     names: dict[tuple[str, str], str] = field(default_factory=dict)
+    gpu: dict[str, GpuForm] | None = None
+    """By name, when OpenCL is wanted too."""
 
     def add(self, kernel: Kernel, label: str) -> str:
-        return self.names.setdefault(
+        # This may give the kernel more sizes, so it comes first.
+        form = None if self.gpu is None else gpu_form(kernel)
+        name = self.names.setdefault(
             (kernel.rule, kernel.members()), f"{RULE_PREFIX}{len(self.names)}_{label}"
         )
+        if form and self.gpu is not None:
+            self.gpu[name] = form
+        return name
 
     def sources(self) -> list[str]:
         return [

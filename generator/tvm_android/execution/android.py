@@ -8,13 +8,14 @@ from tvm_android.errors import CheckError, InputError, suggest
 from tvm_android.execution.exchange import Array, read_tensors, write_tensors
 from tvm_android.native.linking import build_driver, build_libraries
 from tvm_android.native.toolchain import Toolchain
+from tvm_android.pipeline.spec import DEVICE_CHOICES
 from tvm_android.project.loading import Project
 from tvm_android.targets import Target
 from tvm_android.tools import process, qemu
 
 
 def run_under_android(
-    project: Project, inputs: Sequence[Array], root: Path, target: Target, threads: int
+    project: Project, inputs: Sequence[Array], root: Path, target: Target, threads: int, device: str
 ) -> list[Array | None]:
     for stage in project.pipeline.stages:
         if stage.kind == "java":
@@ -35,7 +36,10 @@ def run_under_android(
         given, made = Path(scratch) / "inputs", Path(scratch) / "outputs"
         write_tensors(given, inputs)
         finished = qemu.run_under_root(
-            root, target, library.parent, [driver, given, made, str(threads), "1"]
+            root,
+            target,
+            library.parent,
+            [driver, given, made, str(threads), "1", str(DEVICE_CHOICES.index(device))],
         )
         if finished.returncode != 0:
             raise CheckError(

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tvm_android.cache import cached, digest
+from tvm_android.cache import cache_root, cached, digest
 from tvm_android.errors import CheckError, InputError
 from tvm_android.execution.exchange import Array, read_tensors, write_tensors
 from tvm_android.native.linking import build_libraries
@@ -25,6 +25,7 @@ _HARNESS = "tvmandroid.desktop.Harness"
 class DesktopSdk:
     classes: Path
     libraries: Path
+    environment: Mapping[str, str]
 
     def java(self, *options: str) -> list[str | Path]:
         """The start of a command that has the SDK on its paths."""
@@ -46,6 +47,8 @@ class Times:
     """Each whole run, then its stages, with -1 for those that were skipped."""
     kernels: dict[tuple[str, str], int]
     """Totals over as many runs, by model and kernel."""
+    placements: dict[str, dict[str, str]]
+    """For each model's stage, its device and the reason."""
 
 
 def compile_java(sources: Mapping[str, str]) -> Path:
@@ -94,7 +97,9 @@ def build_for_desktop(project: Project, extra_sources: Mapping[str, str]) -> Des
         **{name: (root / name).read_text(encoding="utf-8") for name in helpers},
         **java_sources(project),
     }
-    return DesktopSdk(compile_java({**sources, **extra_sources}), libraries[0].parent)
+    # Desktop drivers built on LLVM, such as PoCL, take the JVM's signals unless they are chained.
+    chaining = {"LD_PRELOAD": str(require_jdk().home / "lib/libjsig.so")} if project.opencl else {}
+    return DesktopSdk(compile_java({**sources, **extra_sources}), libraries[0].parent, chaining)
 
 
 def run_in_java(
@@ -104,6 +109,7 @@ def run_in_java(
     *,
     threads: int = 0,
     runs: int = 0,
+    device: str = "auto",
 ) -> tuple[list[Array | None], Times]:
     """Gives the outputs of one run, and the times of `runs` further ones."""
     for stage in project.pipeline.stages:
@@ -117,10 +123,15 @@ def run_in_java(
         given, made, report = (Path(scratch) / name for name in ("inputs", "outputs", "report"))
         write_tensors(given, inputs)
         numbers = (threads, runs, *(sizes[symbol] for symbol in project.pipeline.sizes))
-        checks = [] if runs else ["-Xcheck:jni"]
+        options = [
+            f"-Ddevice={device.upper()}",
+            f"-Dcache={cache_root() / 'opencl'}",
+            *([] if runs else ["-Xcheck:jni"]),
+        ]
         finished = process.attempt(
-            [*sdk.java(*checks), _HARNESS, given, made, report, *map(str, numbers)],
+            [*sdk.java(*options), _HARNESS, given, made, report, *map(str, numbers)],
             cwd=Path(scratch),
+            env=sdk.environment,
         )
         if finished.returncode != 0 or "WARNING in native method" in finished.stdout:
             crashed = "A fatal error has been detected" in finished.stdout
@@ -133,4 +144,9 @@ def run_in_java(
             )
         load, rows, *kernels = report.read_text(encoding="utf-8").splitlines()
         profile = {(line.split()[0], line.split()[1]): int(line.split()[-1]) for line in kernels}
-        return read_tensors(made), Times(int(load), json.loads(rows), profile)
+        lines = Path(f"{report}-placements").read_text(encoding="utf-8").splitlines()
+        placements = {
+            stage: {"device": chosen.lower(), "reason": reason}
+            for stage, chosen, reason in (line.split(" ", 2) for line in lines)
+        }
+        return read_tensors(made), Times(int(load), json.loads(rows), profile, placements)

@@ -34,6 +34,7 @@ _EXPORTS = (
     "tvma_open",
     "tvma_run",
     "tvma_warm_up",
+    "tvma_placement",
     "tvma_set_threshold",
     "tvma_fill_image",
     "tvma_allocate",
@@ -53,6 +54,7 @@ class NativeJob:
     fingerprint: str
     api: int
     cpu_features: tuple[str, ...]
+    opencl: bool
 
     @property
     def library(self) -> str:
@@ -67,7 +69,10 @@ class NativeJob:
         return self.cpu_features if self.toolchain.target == ARM64 else ()
 
     def runtime(self) -> list[Path]:
-        return runtime_objects(self.toolchain, self.baseline, self.builds)
+        wanted = {"graph": any(build.graph for build in self.builds), "opencl": self.opencl}
+        return runtime_objects(
+            self.toolchain, self.baseline, self.builds, (part for part in wanted if wanted[part])
+        )
 
 
 def build_libraries(job: NativeJob) -> list[Path]:

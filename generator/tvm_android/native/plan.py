@@ -15,10 +15,12 @@ from tvm_android.native.c_tables import (
     c_struct,
     c_type,
 )
+from tvm_android.native.gpu_plan import gpu_table
 from tvm_android.native.graph_plan import graph_table
 from tvm_android.pipeline.conditions import Comparison, Term
 from tvm_android.pipeline.graph import ImageRecipe, Link, Pipeline, Stage
 from tvm_android.pipeline.interfaces import fixed_batch
+from tvm_android.pipeline.spec import DEVICE_CHOICES
 from tvm_android.targets import CPU_FEATURES
 from tvm_android.tensors import DTYPES
 
@@ -66,11 +68,16 @@ def write_plan(
             (c_struct(c_string(name), *CPU_FEATURES[name]) for name in sorted(cpu_features)),
         ),
         c_list("TvmaBuild", (_build(placed, data) for placed in builds)),
-        c_list("TvmaStage", (_stage(pipeline, stage, builds, data) for stage in pipeline.stages)),
+        c_list(
+            "TvmaStage",
+            (
+                _stage(pipeline, stage, freed, builds, data)
+                for stage, freed in zip(pipeline.stages, _last_uses(pipeline), strict=True)
+            ),
+        ),
         slots,
         len(pipeline.inputs),
         c_list("int32_t", (output.slot for output in pipeline.outputs)),
-        c_list("int32_t", _last_uses(pipeline)),
         c_list("double", (value.hex() for _, value in pipeline.thresholds)),
         c_array("TvmaImageRecipe* const", [_image(item.image) for item in pipeline.inputs]),
     )
@@ -109,13 +116,16 @@ def _build(placed: Placed, data: DataFile) -> str:
         len(placed.build.executable),
         c_list("TvmaWeight", map(weight, placed.build.weights)),
         graph_table(placed.build.graph) if placed.build.graph else 0,
+        gpu_table(placed.build.gpu, data) if placed.build.gpu else 0,
         "tvma_graph_model" if placed.build.graph else "tvma_relax_model",
     )
 
 
-def _stage(pipeline: Pipeline, stage: Stage, builds: Sequence[Placed], data: DataFile) -> str:
+def _stage(
+    pipeline: Pipeline, stage: Stage, freed: Sequence[int], builds: Sequence[Placed], data: DataFile
+) -> str:
     axes = {link.port.name: link.batch_axis for link in stage.inputs if link.batch_axis is not None}
-    entries = {}
+    entries: dict[str, dict[int, str]] = {"cpu": {}, "opencl": {}}
     for number, placed in enumerate(builds):
         if placed.model == stage.model and (function := placed.build.function(stage.function)):
             batch = fixed_batch(function.inputs, axes)
@@ -123,14 +133,21 @@ def _stage(pipeline: Pipeline, stage: Stage, builds: Sequence[Placed], data: Dat
                 "TvmaArgument",
                 (c_struct(c_enum(item.kind), item.index) for item in function.arguments),
             )
-            entries[batch] = c_struct(number, c_string(function.name), batch, arguments)
+            entries[placed.build.device][batch] = c_struct(
+                number, c_string(function.name), batch, arguments
+            )
     return c_struct(
         c_string(stage.name),
         c_enum(stage.kind),
         c_list("TvmaPort", map(_port, stage.inputs)),
         c_list("TvmaPort", map(_port, stage.outputs)),
         c_list("TvmaTerm", (_term(pipeline, term) for term in stage.condition)),
-        c_list("TvmaEntry", (entries[batch] for batch in sorted(entries, reverse=True))),
+        c_list("int32_t", freed),
+        *(
+            c_list("TvmaEntry", (found[batch] for batch in sorted(found, reverse=True)))
+            for found in entries.values()
+        ),
+        DEVICE_CHOICES.index(stage.device),
         stage.k,
         data.place("\n".join(stage.labels).encode() + b"\0") if stage.labels else 0,
     )
@@ -173,7 +190,8 @@ def _image(recipe: ImageRecipe | None) -> str:
     return f"&(const TvmaImageRecipe){c_struct(*fields)}"
 
 
-def _last_uses(pipeline: Pipeline) -> list[int]:
+def _last_uses(pipeline: Pipeline) -> list[list[int]]:
+    """For each stage, the slots that nothing needs after it."""
     last = [-1] * len(pipeline.slot_names)
     for number, stage in enumerate(pipeline.stages):
         watched = [
@@ -185,4 +203,7 @@ def _last_uses(pipeline: Pipeline) -> list[int]:
             last[slot] = number
     for output in pipeline.outputs:
         last[output.slot] = -1
-    return last
+    return [
+        [slot for slot, stage in enumerate(last) if stage == number]
+        for number in range(len(pipeline.stages))
+    ]

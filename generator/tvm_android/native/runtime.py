@@ -136,9 +136,15 @@ def _tvm_flags(cpu_features: Sequence[str]) -> list[str]:
 
 
 def runtime_objects(
-    toolchain: Toolchain, cpu_features: Sequence[str], builds: Sequence[Build]
+    toolchain: Toolchain,
+    cpu_features: Sequence[str],
+    builds: Sequence[Build],
+    extras: Iterable[str] = (),
 ) -> list[Path]:
-    """Objects, never an archive: their functions register themselves from static constructors."""
+    """Objects, never an archive: their functions register themselves from static constructors.
+
+    `extras` names optional parts of our own, by their folders.
+    """
     flags = _tvm_flags(cpu_features)
     headers = digest(support_headers(), folder_digest(NATIVE / "missing"))
 
@@ -173,9 +179,8 @@ def runtime_objects(
         ours("pipeline.cc", "runtime", "*.cc", ["-O2", *flags], 12),
         ours("jni.cc", "jni", "*.cc", ["-Os", *flags, *jni], 2),
         *(
-            [ours("graph.cc", "graph", "*.cc", ["-Os", *flags], 4)]
-            if any(build.graph for build in builds)
-            else []
+            ours(f"{part}.cc", part, "*.cc", ["-Oz" if part == "opencl" else "-Os", *flags], 5)
+            for part in extras
         ),
         ours("start.c", "runtime", "*.c", ["-Os"], 0.2),
         ours("onload.c", "jni", "*.c", ["-Os", *jni], 0.2),

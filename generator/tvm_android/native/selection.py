@@ -18,22 +18,29 @@ _COMPILER_HELPER = re.compile(
 
 
 def select_builds(
-    model: Model, target: Target, api: int, *, allow_4k_pages: bool = False
+    model: Model, target: Target, api: int, *, opencl: bool = True, allow_4k_pages: bool = False
 ) -> tuple[Build, ...]:
-    """One build, or one for each fixed batch size."""
+    """For each device one build, or one for each fixed batch size. The CPU's come first."""
     usable = [build for build in model.builds if target.runs(build.machine)]
     if not usable:
         raise _no_build(model, target)
-    on_cpu = [build for build in usable if build.device == "cpu"]
-    if not on_cpu:
+    devices = ("cpu", "opencl") if opencl else ("cpu",)
+    if all(build.device not in devices for build in usable):
+        if any(build.device == "opencl" for build in usable):
+            raise InputError(
+                f"'{model.name}' has only an OpenCL build for {target.name}, and OpenCL is "
+                "turned off.",
+                "Remove --no-opencl or opencl = false, or add a build for the CPU.",
+            )
         raise InputError(
-            f"{usable[0].source} runs on {usable[0].device}, and this version has only a CPU "
-            "runtime.",
+            f"{usable[0].source} runs on {usable[0].device}, and this runtime has only the CPU "
+            "and OpenCL.",
             f"Compile it for the target {target.tvm_target}.",
         )
     variants = defaultdict(list)
-    for build in on_cpu:
-        variants[tuple(function.inputs for function in build.functions)].append(build)
+    for device in devices:
+        for build in (build for build in usable if build.device == device):
+            variants[device, tuple(function.inputs for function in build.functions)].append(build)
     chosen = []
     for rivals in variants.values():
         best = [build for build in rivals if build.machine == target.machine] or rivals

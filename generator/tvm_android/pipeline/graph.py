@@ -30,6 +30,7 @@ class Stage:
     """Whether a run can skip it, by its own condition or by an earlier stage's."""
     model: str = ""
     function: str = ""
+    device: str = "auto"
     interface: str = ""
     implementation: str = field(default="", repr=False)
     """A path, and so kept out of the text that fingerprints a pipeline."""

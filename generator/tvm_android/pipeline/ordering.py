@@ -16,7 +16,7 @@ INPUT = "input"
 """What stands before the dot in a reference to one of the pipeline's inputs."""
 
 _KEYS: dict[StageKind, set[str]] = {
-    "model": {"model", "function", "outputs"},
+    "model": {"model", "function", "outputs", "device"},
     "java": {"java", "outputs", "implementation"},
     "softmax": {"op", "outputs"},
     "top_k": {"op", "outputs", "k", "labels"},

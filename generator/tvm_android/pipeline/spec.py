@@ -7,6 +7,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from tvm_android.targets import MIN_API
 
 FORMAT = 1
+DEVICE_CHOICES = ("auto", "cpu", "opencl")
+"""In the order of TvmaDevice."""
 
 Number = Annotated[float, Field(allow_inf_nan=False)]
 Axis = Annotated[int, Field(ge=0)]
@@ -50,6 +52,7 @@ class StageSpec(_Table):
     inputs: dict[str, str] = {}
     when: str | None = None
     function: str | None = None
+    device: Literal["auto", "cpu", "opencl"] | None = None
     outputs: list[str] | dict[str, str] | None = None
     implementation: str | None = None
     k: Annotated[int, Field(ge=1, lt=2**31)] | None = None

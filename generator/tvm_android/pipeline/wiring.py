@@ -249,6 +249,7 @@ class _Wiring:
                 or any(source and source.optional for source in sources),
                 model=spec.model or "",
                 function=interface.function,
+                device=stage.spec.device or "auto",
                 interface=spec.java or "",
                 implementation=spec.implementation or "",
                 k=spec.k or 0,

@@ -62,7 +62,10 @@ def draft_config(
     groups: Mapping[str, Sequence[Path]], sdk: Mapping[str, Any]
 ) -> tuple[Config, dict[str, Model]]:
     """The project file for models chained in order. `sdk` holds the options that were given."""
-    models = {name: read_model(name, compiled_files(paths)) for name, paths in groups.items()}
+    models = {
+        name: read_model(name, compiled_files(paths, opencl=bool(sdk.get("opencl"))))
+        for name, paths in groups.items()
+    }
     name = sdk.get("name") or _class_name(next(iter(groups)))
     last = name.lower() + ("sdk" if name.lower() in JAVA_KEYWORDS else "")
     document = tomlkit.document()

@@ -48,6 +48,15 @@ class Project:
         return self.spec.sdk
 
     @property
+    def opencl(self) -> bool:
+        builds = (build for model in self.models.values() for build in model.builds)
+        return (
+            any(build.device == "opencl" for build in builds)
+            if self.sdk.opencl is None
+            else self.sdk.opencl
+        )
+
+    @property
     def library_stem(self) -> str:
         return library_stem(self.sdk.package)
 
@@ -66,8 +75,23 @@ class Project:
         for name, model in self.models.items():
             with self.config.located(), at(("models", name, "artifacts")):
                 builds[name] = select_builds(
-                    model, target, self.sdk.min_sdk, allow_4k_pages=self.sdk.allow_4k_pages
+                    model,
+                    target,
+                    self.sdk.min_sdk,
+                    opencl=self.opencl,
+                    allow_4k_pages=self.sdk.allow_4k_pages,
                 )
+        for stage in self.pipeline.stages:
+            if stage.device != "auto" and all(
+                build.device != stage.device for build in builds[stage.model]
+            ):
+                with self.config.located():
+                    raise InputError(
+                        f"The stage '{stage.name}' asks for {stage.device}, but '{stage.model}' "
+                        f"has no such build for {target.name}.",
+                        "Add one to its artifacts, or remove `device`.",
+                        ("models", stage.model, "artifacts"),
+                    )
         return NativeJob(
             toolchain=choose_toolchain(target, self.sdk.toolchain),
             pipeline=self.pipeline,
@@ -77,6 +101,7 @@ class Project:
             fingerprint=self.fingerprint,
             api=self.sdk.min_sdk,
             cpu_features=parse_cpu_features(self.sdk.cpu_features),
+            opencl=self.opencl,
         )
 
 
@@ -91,7 +116,10 @@ def load_project(config: Config, known: Mapping[str, Model] | None = None) -> Pr
             with at(("models", name, "artifacts")):
                 models[name] = models.get(name) or read_model(
                     name,
-                    compiled_files([config.resolve(path) for path in model.artifacts]),
+                    compiled_files(
+                        [config.resolve(path) for path in model.artifacts],
+                        opencl=bool(spec.sdk.opencl),
+                    ),
                     model.inputs,
                 )
         labels, steps, interfaces = {}, {}, [spec.sdk.name]
@@ -117,12 +145,6 @@ def _check_sdk(sdk: SdkSpec) -> tuple[Target, ...]:
             f"'{sdk.version}' cannot be a version.",
             "Use letters, digits and . _ + -, as in 1.0.0.",
             ("sdk", "version"),
-        )
-    if sdk.opencl:
-        raise InputError(
-            "This version has no OpenCL runtime.",
-            "Use --no-opencl, or opencl = false.",
-            ("sdk", "opencl"),
         )
     with at(("sdk", "cpu_features")):
         parse_cpu_features(sdk.cpu_features)

@@ -7,6 +7,7 @@ from pathlib import Path
 from cookiecutter.generate import generate_files
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from tvm_android.audit.libraries import OPENCL_DRIVERS
 from tvm_android.pipeline.drawing import draw_mermaid
 from tvm_android.project.java_api import java_api
 from tvm_android.project.loading import Project
@@ -48,14 +49,15 @@ def java_sources(project: Project) -> dict[str, str]:
         for path in sorted((TVM4J / "java").rglob("*.java"))
     }
     facts = {
-        "LIBRARY": project.library_stem,
-        "ABIS": ", ".join(target.name for target in project.targets),
-        "FINGERPRINT": project.fingerprint,
+        "LIBRARY": java_string(project.library_stem),
+        "ABIS": java_string(", ".join(target.name for target in project.targets)),
+        "FINGERPRINT": java_string(project.fingerprint),
+        "OPENCL": str(project.opencl).lower(),
     }
     build = f"{sdk.runtime}.Build"
     classes[build] = re.sub(
-        r'(\w+) = ".*"',
-        lambda found: f"{found[1]} = {java_string(facts[found[1]])}",
+        r"(\w+) = .*;",
+        lambda found: f"{found[1]} = {facts[found[1]]};",
         classes[build],
     )
     classes[f"{sdk.package}.{sdk.name}"] = render("Sdk.java.j2", project)
@@ -86,6 +88,7 @@ def _gradle_files(project: Project) -> dict[str, str]:
         "runtime_package": sdk.runtime,
         "version": sdk.version,
         "min_sdk": sdk.min_sdk,
+        "drivers": OPENCL_DRIVERS if project.opencl else (),
         "aar": project.aar_name,
     }
     with tempfile.TemporaryDirectory() as scratch:

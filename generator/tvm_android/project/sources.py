@@ -10,15 +10,17 @@ from tvm_android.progress import say
 from tvm_android.resources import TEMPLATES, wheel_versions
 
 
-def compiled_files(paths: Sequence[Path]) -> list[Path]:
+def compiled_files(paths: Sequence[Path], *, opencl: bool) -> list[Path]:
     """A model's files, with a bundle in place of each source."""
     return [
-        _bundle(path) if path.is_file() and sniff(path) in (Content.ONNX, Content.TORCH) else path
+        _bundle(path, opencl)
+        if path.is_file() and sniff(path) in (Content.ONNX, Content.TORCH)
+        else path
         for path in model_files(paths)
     ]
 
 
-def _bundle(source: Path) -> Path:
+def _bundle(source: Path, opencl: bool) -> Path:
     from tvm_android.compiler.onnx_files import data_files
     from tvm_android.compiler.processors import this_processor
 
@@ -28,7 +30,7 @@ def _bundle(source: Path) -> Path:
         from tvm_android.commands.compiling import compile
 
         say(f"Compiling {source}")
-        compile(source, out=folder / name)
+        compile(source, out=folder / name, opencl=opencl)
 
     files = [source, *(data_files(source) if sniff(source) is Content.ONNX else [])]
     compiler = (
@@ -39,7 +41,9 @@ def _bundle(source: Path) -> Path:
     )
     return (
         cached(
-            "bundles", digest(name, *compiler, *(digest(file.read_bytes()) for file in files)), make
+            "bundles",
+            digest(name, str(opencl), *compiler, *(digest(file.read_bytes()) for file in files)),
+            make,
         )
         / name
     )

@@ -34,15 +34,17 @@ def batched(program: Program, group: Group) -> None:
     )
     kernel.fields(fixed_columns=shape[-1] if isinstance(shape[-1], int) else 0)
     kernel.tensor(placed.expression, "x")
+    offset = kernel.offset("batch", shape[:-2], strides[:-2])
     kernel.method(
-        "INLINE long LeftOffset(long batch) const "
-        f"{{ return {kernel.offset('batch', shape[:-2], strides[:-2])}; }}"
+        f"INLINE long LeftOffset(long batch) const {{ return {offset}; }}", left_offset=offset
     )
     right_strides = program.place(right).strides(rank)
     start = (
         f"{kernel.tensor(program.place(right).expression)} + "
         f"{kernel.offset('batch', shape[:-2], right_strides[:-2])}"
     )
-    kernel.method(f"INLINE const float* Right(long batch) const {{ return {start}; }}")
+    kernel.method(
+        f"INLINE const float* Right(long batch) const {{ return {start}; }}", right_start=start
+    )
     kernel.fields(right_stride=right_strides[-2], right_step=right_strides[-1])
     program.run(kernel, "batched_matmul", group)

@@ -7,17 +7,17 @@ from tvm_android.compiler.program import Program, in_order
 from tvm_android.compiler.rules.windows import CHANNELS_LAST
 
 COORDINATES = {
-    "asymmetric": "float(place * size) / out_size",
+    "asymmetric": "(float)(place * size) / out_size",
     "half_pixel": "(place + 0.5f) * size / out_size - 0.5f",
     "pytorch_half_pixel": "out_size > 1 ? (place + 0.5f) * size / out_size - 0.5f : 0",
-    "align_corners": "float(place * (size - 1)) / Most(out_size - 1, 1)",
+    "align_corners": "(float)(place * (size - 1)) / Most(out_size - 1, 1)",
 }
 ROUNDINGS = {
     None: "position",
-    "floor": "__builtin_floorf(position)",
-    "ceil": "__builtin_ceilf(position)",
-    "round_prefer_floor": "__builtin_ceilf(position - 0.5f)",
-    "round_prefer_ceil": "__builtin_floorf(position + 0.5f)",
+    "floor": "Floor(position)",
+    "ceil": "Ceiling(position)",
+    "round_prefer_floor": "Ceiling(position - 0.5f)",
+    "round_prefer_ceil": "Floor(position + 0.5f)",
 }
 """None is for linear interpolation."""
 
@@ -109,13 +109,16 @@ def concat(program: Program, group: Group) -> None:
         rows=product(shape[axis] for axis in order[:split]),
         columns=product(shape[axis] for axis in order[split:]),
     )
-    uses = (
-        f"use({kernel.tensor(program.arranged(part, order).expression)}, "
-        f"{kernel.size(product(part.shape[axis] for axis in order[split:]))});"
+    pieces = [
+        (
+            kernel.tensor(program.arranged(part, order).expression),
+            kernel.size(product(part.shape[axis] for axis in order[split:])),
+        )
         for part in parts
-    )
+    ]
+    uses = " ".join(f"use({tensor}, {size});" for tensor, size in pieces)
     kernel.method(
-        f"template <typename Use> INLINE void EachPart(Use use) const {{ {' '.join(uses)} }}"
+        f"template <typename Use> INLINE void EachPart(Use use) const {{ {uses} }}", pieces=pieces
     )
     program.call(kernel, "concat", group.output)
 
@@ -132,9 +135,11 @@ def resize(program: Program, group: Group) -> None:
     )
     kernel.fields(height=x.shape[2], width=x.shape[3], out_height=height, out_width=width)
     kernel.tensor(program.arranged(x, CHANNELS_LAST).expression, "x")
-    body = (
-        f"float position = {COORDINATES[attrs['coordinates']]}; return "
-        f"{ROUNDINGS[attrs['rounding']]};"
+    coordinates, rounding = COORDINATES[attrs["coordinates"]], ROUNDINGS[attrs["rounding"]]
+    body = f"float position = {coordinates}; return {rounding};"
+    kernel.method(
+        f"INLINE float Source(long place, long size, long out_size) const {{ {body} }}",
+        coordinates=coordinates,
+        rounding=rounding,
     )
-    kernel.method(f"INLINE float Source(long place, long size, long out_size) const {{ {body} }}")
     program.run(kernel, "resize", group)

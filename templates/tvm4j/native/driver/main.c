@@ -1,4 +1,4 @@
-// Runs an SDK's library without a JVM: driver INPUTS OUTPUTS THREADS RUNS
+// Runs an SDK's library without a JVM: driver INPUTS OUTPUTS THREADS RUNS [DEVICE]
 //
 // The files hold tensors as generator/tvm_android/execution/exchange.py describes. The time of
 // each run goes to stdout in nanoseconds.
@@ -64,7 +64,7 @@ static long long now(void) {
 }
 
 int main(int argc, char** argv) {
-  if (argc != 5) fail("usage: driver INPUTS OUTPUTS THREADS RUNS");
+  if (argc < 5) fail("usage: driver INPUTS OUTPUTS THREADS RUNS [DEVICE]");
   const char* refusal = tvma_start();
   if (refusal) fail(refusal);
   FILE* in = fopen(argv[1], "rb");
@@ -74,7 +74,7 @@ int main(int argc, char** argv) {
   const TvmaPlan* plan = &tvma_plan;
   TVMFFIObjectHandle pipeline, inputs[plan->inputs + 1], outputs[plan->outputs.size];
   int64_t nanoseconds[plan->stages.size];
-  TvmaOptions options = {atoi(argv[3]), kTvmaBigCores, 0};
+  TvmaOptions options = {.threads = atoi(argv[3]), .device = argc > 5 ? atoi(argv[5]) : kTvmaAuto};
   check(tvma_open(&options, &pipeline));
   for (int i = 0; i < plan->inputs; ++i) inputs[i] = read_tensor(in);
   for (int runs = atoi(argv[4]); runs > 0; --runs) {

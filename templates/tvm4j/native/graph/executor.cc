@@ -61,6 +61,8 @@ class GraphModel final : public Model {
     }
   }
 
+  void Close() final { weights_.clear(); }
+
   static void* LinkedWeight(const Symbols& symbols, int32_t id) {
     old::Value value{id};
     int32_t code = old::kInt;
@@ -105,7 +107,9 @@ class GraphModel final : public Model {
       const TvmaNode& node = graph_.nodes.items[number];
       int64_t start = Profiling() ? Now() : 0;
       RunNode(node, kernels_[number], data);
-      if (start && node.kernel) AddToProfile(build_, node.kernel, Now() - start);
+      if (!start || !node.kernel) continue;
+      Finish(build_);
+      AddToProfile(build_, node.kernel, Now() - start);
     }
     Tensors outputs;
     for (const TvmaView& view : Each(graph_.outputs))

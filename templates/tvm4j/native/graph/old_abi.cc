@@ -10,6 +10,7 @@ namespace {
 // Kernels keep the handles that they are given in statics, so nothing here is ever freed.
 struct Library {
   Symbols symbols;
+  ffi::Optional<ffi::Module> gpu;
   std::map<std::string, ffi::Function> functions;
 };
 
@@ -71,11 +72,15 @@ int tvma_old_free(int device, int id, void* data) {
   TVM_FFI_SAFE_CALL_END();
 }
 
-int tvma_old_find(void* library, const char* name, void** handle) {
+int tvma_old_find(void* context, const char* name, void** handle) {
   TVM_FFI_SAFE_CALL_BEGIN();
   std::lock_guard lock(libraries_mutex);
-  ffi::Function& function = static_cast<Library*>(library)->functions[name];
-  if (!function.defined()) function = ffi::Function::GetGlobalRequired(name);
+  Library& library = *static_cast<Library*>(context);
+  ffi::Function& function = library.functions[name];
+  if (!function.defined()) {
+    auto kernel = library.gpu.has_value() ? (*library.gpu)->GetFunction(name) : std::nullopt;
+    function = kernel.has_value() ? *kernel : ffi::Function::GetGlobalRequired(name);
+  }
   *handle = &function;
   TVM_FFI_SAFE_CALL_END();
 }
@@ -98,7 +103,9 @@ const Symbols& SymbolsOf(const TvmaBuild& build) {
   static auto* libraries = new std::map<const TvmaBuild*, Library>();
   std::lock_guard lock(libraries_mutex);
   if (auto found = libraries->find(&build); found != libraries->end()) return found->second.symbols;
-  Library& library = libraries->emplace(&build, Library{Symbols(build), {}}).first->second;
+  ffi::Optional<ffi::Module> gpu;
+  if (build.gpu) gpu = GpuModuleOf(build);
+  Library& library = libraries->emplace(&build, Library{Symbols(build), gpu, {}}).first->second;
   // Only the slots that the kernels use exist.
   auto fill = [&](const char* name, auto* address) {
     if (void* slot = library.symbols.Find(name)) *static_cast<decltype(address)*>(slot) = address;

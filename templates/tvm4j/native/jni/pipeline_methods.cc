@@ -63,14 +63,29 @@ void RunPipeline(JNIEnv* env, jclass, jlong pipeline, jlongArray java_frame, job
   env->SetLongArrayRegion(java_frame, 0, frame.size(), frame.data());
 }
 
-jlong OpenPipeline(JNIEnv* env, jclass, jint threads, jint cores, jboolean lazy) {
-  TvmaOptions options{threads, static_cast<TvmaCores>(cores), lazy};
+// `devices` has each stage's choice, then the pipeline's.
+jlong OpenPipeline(JNIEnv* env, jclass, jint threads, jint cores, jboolean lazy, jlongArray devices,
+                   jbyteArray cache) {
+  std::vector<TvmaDevice> chosen;
+  for (jlong device : FromJava(env, devices)) chosen.push_back(static_cast<TvmaDevice>(device));
+  std::string folder = cache ? FromJava(env, cache) : "";
+  TvmaOptions options{threads,       static_cast<TvmaCores>(cores),   lazy, chosen.back(),
+                      chosen.data(), cache ? folder.c_str() : nullptr};
   TVMFFIObjectHandle pipeline = nullptr;
   Check(env, tvma_open(&options, &pipeline));
   return Number(pipeline);
 }
 
 void WarmUp(JNIEnv* env, jclass, jlong pipeline) { Check(env, tvma_warm_up(Pointer(pipeline))); }
+
+// The device's number as one byte, then the reason. NULL for a stage that is not a model.
+jbyteArray Placement(JNIEnv* env, jclass, jlong pipeline, jint stage) {
+  if (tvma_plan.stages.items[stage].kind != kTvmaModel) return nullptr;
+  TvmaDevice device;
+  const char* reason;
+  if (!Check(env, tvma_placement(Pointer(pipeline), stage, &device, &reason))) return nullptr;
+  return ToJava(env, std::string(1, device) + reason);
+}
 
 void SetThreshold(JNIEnv*, jclass, jlong pipeline, jint index, jdouble value) {
   tvma_set_threshold(Pointer(pipeline), index, value);
@@ -106,7 +121,8 @@ jbyteArray Labels(JNIEnv* env, jclass, jint stage) {
 
 Methods PipelineMethods() {
   return {
-      Method("open", "(IIZ)J", OpenPipeline),
+      Method("open", "(IIZ[J[B)J", OpenPipeline),
+      Method("placement", "(JI)[B", Placement),
       Method("run", "(J[JLjava/lang/Object;)V", RunPipeline),
       Method("warmUp", "(J)V", WarmUp),
       Method("setThreshold", "(JID)V", SetThreshold),

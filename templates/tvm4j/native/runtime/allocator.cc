@@ -1,9 +1,10 @@
-// The VM's CPU memory, shared by all models.
+// Each device's memory, shared by all models.
 //
 // TVM's own pool keeps a block for every size it has seen, so it grows without limit when shapes
 // change. Here a request takes the smallest spare block that fits. If none does, a spare block is
 // traded for a larger one, so there are never more blocks than were once in use at the same time.
 #include <tvm/ffi/reflection/registry.h>
+#include <tvm/runtime/device_api.h>
 #include <tvm/runtime/memory/memory_manager.h>
 
 #include <algorithm>
@@ -17,13 +18,14 @@ namespace tvma {
 namespace {
 
 namespace memory = tvm::runtime::memory;
+using tvm::runtime::DeviceAPI;
 
 class RecyclingAllocator final : public memory::Allocator {
  public:
   RecyclingAllocator() : Allocator(memory::kPooled) {}
 
   using Allocator::Alloc;
-  memory::Buffer Alloc(DLDevice device, size_t size, size_t alignment, DLDataType) final {
+  memory::Buffer Alloc(DLDevice device, size_t size, size_t alignment, DLDataType dtype) final {
     std::lock_guard lock(mutex_);
     auto& spare = SpareFor(size);
     auto fit = FirstFit(spare, size);
@@ -34,7 +36,9 @@ class RecyclingAllocator final : public memory::Allocator {
     }
     if (!spare.empty()) DropLargest(spare);
     memory::Buffer block{nullptr, std::max(size, kSmall), device, memory::kPooled};
-    if (posix_memalign(&block.data, std::max(alignment, kAlignment), block.size) != 0) {
+    if (device.device_type != kDLCPU) {
+      block.data = DeviceAPI::Get(device)->AllocDataSpace(device, block.size, alignment, dtype);
+    } else if (posix_memalign(&block.data, std::max(alignment, kAlignment), block.size) != 0) {
       TVM_FFI_THROW(MemoryError) << "out of memory for a tensor of " << size << " bytes";
     }
     held_ += block.size;
@@ -70,8 +74,9 @@ class RecyclingAllocator final : public memory::Allocator {
   }
 
   void DropLargest(Blocks& blocks) {
-    held_ -= blocks.back().size;
-    free(blocks.back().data);
+    const memory::Buffer& block = blocks.back();
+    held_ -= block.size;
+    DeviceAPI::Get(block.device)->FreeDataSpace(block.device, block.data);
     blocks.pop_back();
   }
 
@@ -81,11 +86,12 @@ class RecyclingAllocator final : public memory::Allocator {
 };
 
 TVM_FFI_STATIC_INIT_BLOCK() {
-  // TVM looks for this name followed by the device's, which is empty for the CPU.
-  tvm::ffi::reflection::GlobalDef().def("DeviceAllocator.", [](DLDevice, int type) -> void* {
+  auto make = [](DLDevice, int type) -> void* {
     if (type != memory::kPooled) return nullptr;
     return static_cast<memory::Allocator*>(new RecyclingAllocator());
-  });
+  };
+  // TVM looks for this name followed by the device's, which is empty for the CPU.
+  ffi::reflection::GlobalDef().def("DeviceAllocator.", make).def("DeviceAllocator.opencl", make);
 }
 
 }  // namespace

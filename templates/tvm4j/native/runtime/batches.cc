@@ -52,31 +52,34 @@ int64_t BatchSize(const TvmaStage& stage, const Tensors& inputs) {
 }
 
 // The largest that the items fill, or else the smallest.
-const TvmaEntry& EntryFor(const TvmaStage& stage, int64_t items) {
-  auto entries = Each(stage.entries);
+const TvmaEntry& EntryFor(const TvmaEntries& all, int64_t items) {
+  auto entries = Each(all);
   return *std::find_if(entries.begin(), entries.end() - 1,
                        [items](const TvmaEntry& entry) { return entry.batch <= items; });
 }
 
 }  // namespace
 
-Tensors RunInBatches(const TvmaStage& stage, const Tensors& inputs, const CallEntry& call) {
+Tensors RunInBatches(const TvmaStage& stage, const TvmaEntries& entries, Tensors inputs,
+                     const CallEntry& call) {
   int64_t batch = BatchSize(stage, inputs);
   Tensors outputs(stage.outputs.size);
   for (int64_t done = 0; done < batch;) {
-    const TvmaEntry& entry = EntryFor(stage, batch - done);
+    const TvmaEntry& entry = EntryFor(entries, batch - done);
     if (entry.batch == batch) return call(entry, inputs);
     int64_t count = std::min(entry.batch, batch - done);
     Tensors parts = inputs;
     for (int i = 0; i < stage.inputs.size; ++i) {
       int axis = stage.inputs.items[i].batch_axis;
-      if (axis >= 0) parts[i] = Part(inputs[i], axis, done, count, entry.batch);
+      if (axis < 0) continue;
+      inputs[i] = To(kCpu, inputs[i]);
+      parts[i] = Part(inputs[i], axis, done, count, entry.batch);
     }
     Tensors results = call(entry, parts);
     for (int i = 0; i < stage.outputs.size; ++i) {
       int axis = stage.outputs.items[i].batch_axis;
       if (done == 0) outputs[i] = NewTensor(Resized(results[i], axis, batch), results[i].dtype());
-      CopyItems(results[i], 0, outputs[i], done, count, axis);
+      CopyItems(To(kCpu, results[i]), 0, outputs[i], done, count, axis);
     }
     done += count;
   }

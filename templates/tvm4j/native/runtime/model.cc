@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <tvm/ffi/reflection/registry.h>
+#include <tvm/runtime/device_api.h>
 
 #include <algorithm>
 #include <atomic>
@@ -61,7 +62,25 @@ Tensors Model::Call(const TvmaEntry& entry, const Tensors& inputs) {
   std::lock_guard lock(mutex_);
   if (!open_) Open();
   open_ = true;
-  return Run(entry, inputs);
+  DLDevice device = DeviceOf(build_);
+  auto placed = [&](const Tensor& input) { return IsOn(input, device); };
+  Tensors moved;
+  if (!std::all_of(inputs.begin(), inputs.end(), placed)) {
+    for (const Tensor& input : inputs) moved.push_back(To(device, input));
+  }
+  Tensors outputs = Run(entry, moved.empty() ? inputs : moved);
+  Finish(build_);
+  return outputs;
+}
+
+void Model::Unload() {
+  std::lock_guard lock(mutex_);
+  Close();
+  open_ = false;
+}
+
+void Finish(const TvmaBuild& build) {
+  if (build.gpu) tvm::runtime::DeviceAPI::Get(kGpu)->StreamSync(kGpu, nullptr);
 }
 
 }  // namespace tvma

@@ -1,6 +1,8 @@
 // One build of a model, in whichever executor it needs.
 #pragma once
 
+#include <tvm/ffi/extra/module.h>
+
 #include <chrono>
 #include <memory>
 #include <mutex>
@@ -22,13 +24,16 @@ class Model {
   virtual ~Model() = default;
 
   void Load();
+  void Unload();
 
-  // Loads if need be, and runs one call at a time. Nested tuples are flattened.
+  // Loads if need be, and runs one call at a time. Nested tuples are flattened. Inputs may be on
+  // any device, and a GPU has finished by the time this returns.
   Tensors Call(const TvmaEntry& entry, const Tensors& inputs);
 
  protected:
   explicit Model(const TvmaBuild& build) : build_(build) {}
   virtual void Open() = 0;
+  virtual void Close() = 0;
   virtual Tensors Run(const TvmaEntry& entry, const Tensors& inputs) = 0;
 
   const TvmaBuild& build_;
@@ -49,6 +54,18 @@ class Symbols {
   const TvmaBuild& build_;
   void* library_ = nullptr;
 };
+
+inline DLDevice DeviceOf(const TvmaBuild& build) { return build.gpu ? kGpu : kCpu; }
+
+// Waits for a build's device to finish what it has been given.
+void Finish(const TvmaBuild& build);
+
+// The OpenCL back end is optional, so it is reached by name. This compiles a build's programs,
+// once.
+inline ffi::Module GpuModuleOf(const TvmaBuild& build) {
+  void* code = const_cast<TvmaGpuCode*>(build.gpu);
+  return ffi::Function::GetGlobalRequired("tvma.opencl.Module")(code).cast<ffi::Module>();
+}
 
 // Whether the app has asked for each kernel's time.
 bool Profiling();

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "model.h"
+#include "placement.h"
 #include "stages.h"
 #include "workers.h"
 
@@ -33,27 +33,39 @@ Tensors RunStep(int32_t stage, const Tensors& inputs, TvmaStep step, void* conte
   return outputs;
 }
 
-// Ones, because a model may divide by its input. Sizes that vary are 1, or the entry's batch.
-Tensor MadeUpInput(const TvmaPort& port, const TvmaEntry& entry) {
-  std::vector<int64_t> shape(port.type.shape, port.type.shape + std::max(port.type.ndim, 0));
-  std::replace(shape.begin(), shape.end(), int64_t{-1}, int64_t{1});
-  if (port.batch_axis >= 0) shape[port.batch_axis] = entry.batch;
-  Tensor tensor = NewTensor(shape, port.type.dtype.bits ? port.type.dtype : kFloat32);
-  WithElements(tensor, [&](auto* values) { std::fill_n(values, tensor.numel(), 1); });
-  return tensor;
-}
+// A run's tensors. Each stays where it was made, and is copied to the other device once at most.
+class Slots {
+ public:
+  Slots() : tensors(tvma_plan.slots) {}
+
+  const Tensor& On(DLDevice device, int32_t slot) {
+    if (!tensors[slot].defined() || IsOn(tensors[slot], device)) return tensors[slot];
+    twins_.resize(tensors.size());
+    if (!twins_[slot].defined()) twins_[slot] = To(device, tensors[slot]);
+    return twins_[slot];
+  }
+
+  // Makes the CPU's copy the one in `tensors`.
+  void BringHome(int32_t slot) {
+    if (&On(kCpu, slot) != &tensors[slot]) std::swap(tensors[slot], twins_[slot]);
+  }
+
+  void Free(int32_t slot) {
+    tensors[slot] = Tensor();
+    if (!twins_.empty()) twins_[slot] = Tensor();
+  }
+
+  Tensors tensors;
+
+ private:
+  Tensors twins_;
+};
 
 class Pipeline : public ffi::Object {
  public:
   explicit Pipeline(const TvmaOptions& options)
-      : options(options), thresholds(tvma_plan.thresholds.size) {
+      : options(options), thresholds(tvma_plan.thresholds.size), placements_(options) {
     std::copy_n(tvma_plan.thresholds.items, thresholds.size(), thresholds.begin());
-    for (const TvmaBuild& build : Each(tvma_plan.builds)) models_.push_back(Model::Of(build));
-  }
-
-  ~Pipeline() {
-    models_.clear();
-    tvm::runtime::MemoryManager::Clear();
   }
 
   static Pipeline& From(TVMFFIObjectHandle handle) {
@@ -61,23 +73,25 @@ class Pipeline : public ffi::Object {
         static_cast<TVMFFIObject*>(handle));
   }
 
+  const Placements::Placement& Place(int32_t stage) {
+    WorkerScope workers(options);
+    return InStage(tvma_plan.stages.items[stage], [&] { return std::cref(placements_.Of(stage)); });
+  }
+
   void Load() {
-    for (const TvmaStage& stage : Each(tvma_plan.stages)) {
-      for (const TvmaEntry& entry : Each(stage.entries)) {
-        InStage(stage, [&] { models_[entry.build]->Load(); });
-      }
+    for (int32_t number = 0; number < tvma_plan.stages.size; ++number) {
+      if (tvma_plan.stages.items[number].kind == kTvmaModel) Place(number);
     }
   }
 
   void WarmUp() {
-    Load();
     WorkerScope workers(options);
-    for (const TvmaStage& stage : Each(tvma_plan.stages)) {
-      for (const TvmaEntry& entry : Each(stage.entries)) {
-        Tensors inputs;
-        for (const TvmaPort& port : Each(stage.inputs)) inputs.push_back(MadeUpInput(port, entry));
+    for (int32_t number = 0; number < tvma_plan.stages.size; ++number) {
+      const TvmaStage& stage = tvma_plan.stages.items[number];
+      if (stage.kind != kTvmaModel) continue;
+      for (const TvmaEntry& entry : Each(*Place(number).entries)) {
         try {
-          models_[entry.build]->Call(entry, inputs);
+          placements_.ModelOf(entry).Call(entry, MadeUpInputs(stage, entry, 1));
         } catch (const ffi::Error&) {
           // A model may reject made-up data. It is loaded, and a real run reports real faults.
         }
@@ -85,52 +99,77 @@ class Pipeline : public ffi::Object {
     }
   }
 
-  void Run(Tensors& slots, int64_t* nanoseconds, TvmaStep step, void* context) {
+  void Run(Slots& slots, int64_t* nanoseconds, TvmaStep step, void* context) {
     WorkerScope workers(options);
-    Tensors inputs;
     for (int32_t number = 0; number < tvma_plan.stages.size; ++number) {
       const TvmaStage& stage = tvma_plan.stages.items[number];
       nanoseconds[number] = -1;
-      inputs.clear();
-      for (const TvmaPort& port : Each(stage.inputs)) inputs.push_back(slots[port.slot]);
       InStage(stage, [&] {
-        auto present = [](const Tensor& tensor) { return tensor.defined(); };
-        if (!std::all_of(inputs.begin(), inputs.end(), present)) return;
-        if (!ConditionHolds(stage, slots, thresholds.data())) return;
+        if (!ShouldRun(stage, slots)) return;
         int64_t start = Now();
-        Tensors outputs = stage.kind == kTvmaJava ? RunStep(number, inputs, step, context)
-                                                  : RunNative(stage, inputs);
+        Tensors outputs = stage.kind == kTvmaModel ? RunModel(number, slots)
+                                                   : RunOther(number, slots, step, context);
         for (int i = 0; i < stage.outputs.size; ++i) {
-          slots[stage.outputs.items[i].slot] = std::move(outputs[i]);
+          slots.tensors[stage.outputs.items[i].slot] = std::move(outputs[i]);
         }
         nanoseconds[number] = Now() - start;
       });
-      for (int32_t slot = 0; slot < tvma_plan.slots; ++slot) {
-        if (tvma_plan.last_use.items[slot] == number) slots[slot] = Tensor();
-      }
+      for (int32_t slot : Each(stage.last_uses)) slots.Free(slot);
     }
   }
 
-  const TvmaOptions options;
+  const TvmaOptions options;  // Its pointers are not kept alive.
   std::vector<std::atomic<double>> thresholds;
 
  private:
-  Tensors RunNative(const TvmaStage& stage, const Tensors& inputs) {
+  bool ShouldRun(const TvmaStage& stage, Slots& slots) {
+    for (const TvmaPort& port : Each(stage.inputs)) {
+      if (!slots.tensors[port.slot].defined()) return false;
+    }
+    for (const TvmaTerm& term : Each(stage.condition)) {
+      if (term.kind == kTvmaCompare) slots.BringHome(term.slot);
+    }
+    return ConditionHolds(stage, slots.tensors, thresholds.data());
+  }
+
+  Tensors RunOther(int32_t number, Slots& slots, TvmaStep step, void* context) {
+    const TvmaStage& stage = tvma_plan.stages.items[number];
+    Tensors inputs;
+    for (const TvmaPort& port : Each(stage.inputs)) inputs.push_back(slots.On(kCpu, port.slot));
     if (stage.kind == kTvmaSoftmax) return {Softmax(inputs[0])};
     if (stage.kind == kTvmaTopK) return TopK(inputs[0], stage.k);
+    return RunStep(number, inputs, step, context);
+  }
+
+  Tensors RunModel(int32_t number, Slots& slots) {
+    const TvmaStage& stage = tvma_plan.stages.items[number];
+    const TvmaEntries& entries = *placements_.Of(number).entries;
+    const TvmaEntry& first = entries.items[0];
+    DLDevice device = DeviceOf(tvma_plan.builds.items[first.build]);
+    Tensors inputs;
+    inputs.reserve(stage.inputs.size);
+    for (const TvmaPort& port : Each(stage.inputs)) {
+      // A batch may have to be split, which happens on the CPU.
+      inputs.push_back(port.batch_axis >= 0 ? slots.tensors[port.slot]
+                                            : slots.On(device, port.slot));
+    }
     auto call = [&](const TvmaEntry& entry, const Tensors& arguments) {
-      Tensors outputs = models_[entry.build]->Call(entry, arguments);
+      Tensors outputs = placements_.ModelOf(entry).Call(entry, arguments);
       if (outputs.size() != static_cast<size_t>(stage.outputs.size)) {
         TVM_FFI_THROW(RuntimeError)
             << "the model gave " << outputs.size() << " outputs, not " << stage.outputs.size;
       }
       return outputs;
     };
-    const TvmaEntry& first = stage.entries.items[0];
-    return first.batch ? RunInBatches(stage, inputs, call) : call(first, inputs);
+    return first.batch ? RunInBatches(stage, entries, std::move(inputs), call)
+                       : call(first, inputs);
   }
 
-  std::vector<std::unique_ptr<Model>> models_;
+  // Destroyed after the models, to give back the memory that they leave spare.
+  struct Sweeper {
+    ~Sweeper() { tvm::runtime::MemoryManager::Clear(); }
+  } sweeper_;
+  Placements placements_;
 };
 
 }  // namespace
@@ -149,16 +188,27 @@ int tvma_open(const TvmaOptions* options, TVMFFIObjectHandle* pipeline) {
 int tvma_run(TVMFFIObjectHandle pipeline, const TVMFFIObjectHandle* inputs,
              TVMFFIObjectHandle* outputs, int64_t* nanoseconds, TvmaStep step, void* context) {
   TVM_FFI_SAFE_CALL_BEGIN();
-  tvma::Tensors slots(tvma_plan.slots);
-  std::transform(inputs, inputs + tvma_plan.inputs, slots.begin(), tvma::Borrow);
+  tvma::Slots slots;
+  std::transform(inputs, inputs + tvma_plan.inputs, slots.tensors.begin(), tvma::Borrow);
   Pipeline::From(pipeline).Run(slots, nanoseconds, step, context);
-  for (int32_t slot : tvma::Each(tvma_plan.outputs)) *outputs++ = tvma::Release(slots[slot]);
+  for (int32_t slot : tvma::Each(tvma_plan.outputs)) slots.BringHome(slot);
+  for (int32_t slot : tvma::Each(tvma_plan.outputs))
+    *outputs++ = tvma::Release(slots.tensors[slot]);
   TVM_FFI_SAFE_CALL_END();
 }
 
 int tvma_warm_up(TVMFFIObjectHandle pipeline) {
   TVM_FFI_SAFE_CALL_BEGIN();
   Pipeline::From(pipeline).WarmUp();
+  TVM_FFI_SAFE_CALL_END();
+}
+
+int tvma_placement(TVMFFIObjectHandle pipeline, int32_t stage, TvmaDevice* device,
+                   const char** reason) {
+  TVM_FFI_SAFE_CALL_BEGIN();
+  const auto& placement = Pipeline::From(pipeline).Place(stage);
+  *device = placement.device;
+  *reason = placement.reason.c_str();
   TVM_FFI_SAFE_CALL_END();
 }
 

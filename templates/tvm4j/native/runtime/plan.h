@@ -11,6 +11,8 @@
     int32_t size;       \
   }
 
+typedef const char* TvmaText;
+
 typedef struct {
   DLDataType dtype;
   int32_t ndim;          // -1 when unknown.
@@ -60,6 +62,45 @@ typedef struct {
   TVMA_LIST(TvmaView) outputs;
 } TvmaGraph;
 
+// A kernel as TVM's host code calls it: its arguments, then one number for each tag.
+typedef struct {
+  const char* name;
+  int32_t program;
+  TVMA_LIST(DLDataType) arguments;
+  TVMA_LIST(TvmaText) tags;
+} TvmaGpuKernel;
+
+// A number, or -1 - n for the nth of the sizes that a rule is called with.
+typedef int64_t TvmaExtent;
+
+typedef struct {
+  int32_t kernel;
+  TvmaExtent items[2];
+  int32_t group[2];  // The work-group to use, if the driver allows one so large.
+} TvmaLaunch;
+
+// One of `compile`'s rules. Each launch takes the rule's tensors, the scratch buffers and the
+// sizes.
+typedef struct {
+  const char* name;
+  TVMA_LIST(TvmaExtent) scratch;  // In floats.
+  TVMA_LIST(TvmaLaunch) launches;
+} TvmaGpuRule;
+
+// A function with no GPU form. Its tensors are copied to the CPU, and back if it writes.
+typedef struct {
+  const char* name;
+  int32_t writes;
+} TvmaHostFunction;
+
+typedef struct {
+  TVMA_LIST(TvmaText) programs;
+  TVMA_LIST(TvmaGpuKernel) kernels;
+  TVMA_LIST(TvmaGpuRule) rules;
+  TVMA_LIST(TvmaHostFunction) on_host;
+  double tolerance;  // How far it may differ from the CPU build, over an output's largest value.
+} TvmaGpuCode;
+
 // One compiled form of a model.
 typedef struct TvmaBuild {
   const char* name;
@@ -70,6 +111,7 @@ typedef struct TvmaBuild {
   size_t executable_size;
   TVMA_LIST(TvmaWeight) weights;
   const TvmaGraph* graph;  // In place of the executable.
+  const TvmaGpuCode* gpu;  // NULL in a build for the CPU.
   void* (*new_model)(const struct TvmaBuild*);
 } TvmaBuild;
 
@@ -88,6 +130,10 @@ typedef struct {
   int64_t batch;  // 0 when the stage is not batched.
   TVMA_LIST(TvmaArgument) arguments;
 } TvmaEntry;
+
+typedef TVMA_LIST(TvmaEntry) TvmaEntries;  // By falling batch size.
+
+typedef enum { kTvmaUnchosen = -1, kTvmaAuto, kTvmaCpu, kTvmaOpenCl } TvmaDevice;
 
 typedef struct {
   int32_t slot;
@@ -118,7 +164,9 @@ typedef struct {
   TVMA_LIST(TvmaPort) inputs;
   TVMA_LIST(TvmaPort) outputs;
   TVMA_LIST(TvmaTerm) condition;
-  TVMA_LIST(TvmaEntry) entries;  // By falling batch size.
+  TVMA_LIST(int32_t) last_uses;  // The slots that can be freed after it.
+  TvmaEntries cpu, gpu;
+  TvmaDevice device;  // What the project file asks for.
   int32_t k;
   const char* labels;  // UTF-8, one a line, or NULL.
 } TvmaStage;
@@ -153,7 +201,6 @@ typedef struct {
   int32_t slots;                // The inputs fill the first ones.
   int32_t inputs;
   TVMA_LIST(int32_t) outputs;
-  TVMA_LIST(int32_t) last_use;  // For each slot, the stage after which it can be freed.
   TVMA_LIST(double) thresholds;
   const TvmaImageRecipe* const* images;  // For each input, or NULL.
 } TvmaPlan;

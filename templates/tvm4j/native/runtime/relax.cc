@@ -3,7 +3,6 @@
 #include <tvm/runtime/vm/executable.h>
 #include <tvm/runtime/vm/vm.h>
 
-#include <cstring>
 #include <unordered_map>
 
 #include "model.h"
@@ -36,13 +35,13 @@ class Kernels final : public ffi::Library {
   const char* prefix_;
 };
 
-// Points into read-only data. Only a linked model's weights can be unaligned and need a copy.
-Tensor LoadWeight(const TvmaWeight& weight, const char* blob) {
+// Points into read-only data. On the CPU, only a linked model's can be unaligned and need a copy.
+Tensor LoadWeight(const TvmaWeight& weight, const char* blob, DLDevice device) {
   const char* data = weight.data ? weight.data : blob + weight.offset;
   Tensor mapped = Wrap(data, weight.type);
-  if (mapped.IsAligned(tvm::runtime::kAllocAlignment)) return mapped;
-  Tensor copy = tvm::runtime::Tensor::Empty(mapped.shape(), mapped.dtype(), kCpu);
-  memcpy(DataOf(copy), data, ffi::GetDataSize(mapped));
+  if (IsOn(mapped, device) && mapped.IsAligned(tvm::runtime::kAllocAlignment)) return mapped;
+  auto copy = tvm::runtime::Tensor::Empty(mapped.shape(), mapped.dtype(), device);
+  copy.CopyFrom(mapped.GetDLTensorPtr());
   return copy;
 }
 
@@ -59,7 +58,14 @@ const Code& CodeOf(const TvmaBuild& build) {
   if (auto found = loaded->find(&build); found != loaded->end()) return found->second;
   auto kernels = ffi::make_object<Kernels>(build);
   auto* blob = static_cast<const char*>(kernels->Find("", ffi::symbol::tvm_ffi_library_bin));
-  return loaded->emplace(&build, Code{ffi::CreateLibraryModule(kernels), blob}).first->second;
+  ffi::Module module = ffi::CreateLibraryModule(kernels);
+  if (build.gpu) {
+    module->ImportModule(GpuModuleOf(build));
+    void* code = const_cast<TvmaGpuCode*>(build.gpu);
+    module =
+        ffi::Function::GetGlobalRequired("tvma.opencl.OnHost")(code, module).cast<ffi::Module>();
+  }
+  return loaded->emplace(&build, Code{module, blob}).first->second;
 }
 
 ffi::Module LoadExecutable(const TvmaBuild& build, Tensors* weights) {
@@ -68,7 +74,7 @@ ffi::Module LoadExecutable(const TvmaBuild& build, Tensors* weights) {
   auto& constants = static_cast<vm::VMExecutable*>(module.operator->())->constants;
   weights->clear();
   for (const TvmaWeight& weight : Each(build.weights)) {
-    weights->push_back(LoadWeight(weight, code.blob));
+    weights->push_back(LoadWeight(weight, code.blob, DeviceOf(build)));
     if (weight.constant >= 0) constants[weight.constant] = weights->back();
   }
   module->ImportModule(code.module);
@@ -86,6 +92,7 @@ void Flatten(const ffi::Any& value, Tensors* tensors) {
 ffi::Function Stopwatch(const TvmaBuild& build) {
   return ffi::Function::FromPacked(
       [&build, start = std::make_shared<int64_t>()](ffi::PackedArgs args, ffi::Any*) {
+        Finish(build);
         if (args[2].cast<bool>()) {
           *start = Now();
           return;
@@ -105,7 +112,15 @@ class RelaxModel final : public Model {
   void Open() final {
     ffi::Module executable = LoadExecutable(build_, &weights_);
     vm_ = static_cast<vm::VMExecutable*>(executable.operator->())->VMLoadExecutable();
-    Machine().Init({kCpu}, {tvm::runtime::memory::kPooled});
+    std::vector<DLDevice> devices{DeviceOf(build_)};
+    if (build_.gpu) devices.push_back(kCpu);  // The host comes last.
+    Machine().Init(devices, std::vector(devices.size(), tvm::runtime::memory::kPooled));
+  }
+
+  void Close() final {
+    functions_.clear();
+    vm_ = std::nullopt;
+    weights_.clear();
   }
 
   Tensors Run(const TvmaEntry& entry, const Tensors& inputs) final {
@@ -141,12 +156,13 @@ TVM_FFI_STATIC_INIT_BLOCK() {
   ffi::reflection::GlobalDef().def("tvma.PackagedModule", [](const std::string& name) {
     std::string known;
     for (const TvmaBuild& build : Each(tvma_plan.builds)) {
-      if (build.graph) continue;
+      if (build.graph || build.gpu) continue;
       Tensors weights;
       if (name == build.name) return LoadExecutable(build, &weights);
       known += std::string(" ") + build.name;
     }
-    throw ffi::Error("ValueError", "no Relax model is named " + name + "; there are:" + known, "");
+    throw ffi::Error("ValueError",
+                     "no Relax model for the CPU is named " + name + "; there are:" + known, "");
   });
 }
 

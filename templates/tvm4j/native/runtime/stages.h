@@ -14,7 +14,8 @@ bool ConditionHolds(const TvmaStage& stage, const Tensors& slots,
 
 // batches.cc: serves any batch size from the stage's fixed ones.
 using CallEntry = std::function<Tensors(const TvmaEntry&, const Tensors&)>;
-Tensors RunInBatches(const TvmaStage& stage, const Tensors& inputs, const CallEntry& call);
+Tensors RunInBatches(const TvmaStage& stage, const TvmaEntries& entries, Tensors inputs,
+                     const CallEntry& call);
 
 // ranking.cc: both work along the last axis.
 Tensor Softmax(const Tensor& input);

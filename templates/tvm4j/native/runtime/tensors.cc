@@ -40,6 +40,14 @@ Tensor Wrap(const void* data, const TvmaType& type, void (*release)(void*), void
                              type.dtype, kCpu);
 }
 
+Tensor To(DLDevice device, const Tensor& tensor) {
+  if (IsOn(tensor, device)) return tensor;
+  Tensor copy = NewTensor(tensor.shape(), tensor.dtype(), device);
+  tvm::runtime::Tensor::CopyFromTo(tensor.GetDLTensorPtr(),
+                                   const_cast<DLTensor*>(copy.GetDLTensorPtr()));
+  return copy;
+}
+
 Tensor ViewOf(const Tensor& whole, const TvmaType& type) {
   struct Part {
     Tensor whole;

@@ -1,4 +1,4 @@
-// Small helpers for the plan's tables and for CPU tensors.
+// Small helpers for the plan's tables and for tensors.
 #pragma once
 
 #include <tvm/runtime/tensor.h>
@@ -17,6 +17,7 @@ using Tensors = std::vector<Tensor>;
 inline constexpr size_t kAlignment = 128;
 
 inline constexpr DLDevice kCpu{kDLCPU, 0};
+inline constexpr DLDevice kGpu{kDLOpenCL, 0};
 inline constexpr DLDataType kFloat16{kDLFloat, 16, 1};
 inline constexpr DLDataType kFloat32{kDLFloat, 32, 1};
 
@@ -51,6 +52,13 @@ Tensor NewTensor(ffi::Shape shape, DLDataType dtype, DLDevice device = kCpu);
 
 Tensor Wrap(const void* data, const TvmaType& type, void (*release)(void*) = nullptr,
             void* owner = nullptr);
+
+inline bool IsOn(const Tensor& tensor, DLDevice device) {
+  return tensor.device().device_type == device.device_type;
+}
+
+// The tensor itself if it is already there, and otherwise a copy.
+Tensor To(DLDevice device, const Tensor& tensor);
 
 // The start of `whole`, seen as another type.
 Tensor ViewOf(const Tensor& whole, const TvmaType& type);

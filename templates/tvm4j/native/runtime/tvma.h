@@ -20,6 +20,9 @@ typedef struct {
   int32_t threads;  // Counting the caller. 0 for one for each chosen core.
   TvmaCores cores;
   int32_t lazy;  // Load each model when a stage first needs it.
+  TvmaDevice device;
+  const TvmaDevice* stage_devices;  // For each stage, or NULL.
+  const char* cache_folder;         // For compiled OpenCL programs, or NULL.
 } TvmaOptions;
 
 // Runs a stage that the app implements. It gives up one reference to each output.
@@ -49,6 +52,10 @@ TVMA_API int tvma_run(TVMFFIObjectHandle pipeline, const TVMFFIObjectHandle* inp
                       void* context);
 
 TVMA_API int tvma_warm_up(TVMFFIObjectHandle pipeline);
+
+// Where a model's stage runs, and why. The text lives as long as the pipeline.
+TVMA_API int tvma_placement(TVMFFIObjectHandle pipeline, int32_t stage, TvmaDevice* device,
+                            const char** reason);
 
 TVMA_API void tvma_set_threshold(TVMFFIObjectHandle pipeline, int32_t index, double value);
 

@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 constexpr auto kWatchDuringRun = 2ms;
 constexpr auto kWatchAfterRun = 50us;
 
-constexpr TvmaOptions kDefaults{0, kTvmaBigCores, 0};
+constexpr TvmaOptions kDefaults{};
 thread_local const TvmaOptions* current_options = &kDefaults;
 
 // One turn of a waiting loop. Returns true now and then, after giving the core away.

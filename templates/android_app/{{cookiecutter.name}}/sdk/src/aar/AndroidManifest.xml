@@ -3,5 +3,14 @@
     package="{{ cookiecutter.package }}">
 
     <uses-sdk android:minSdkVersion="{{ cookiecutter.min_sdk }}" />
+{%- if cookiecutter.drivers %}
+
+    <!-- From Android 12, an app can open only the vendor's libraries that it declares. -->
+    <application>
+{%- for driver in cookiecutter.drivers %}
+        <uses-native-library android:name="{{ driver }}" android:required="false" />
+{%- endfor %}
+    </application>
+{%- endif %}
 
 </manifest>

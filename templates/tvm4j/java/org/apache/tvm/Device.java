@@ -95,7 +95,7 @@ public final class Device {
     return hexagon(0);
   }
 
-  /** Whether this SDK can use the device. */
+  /** Whether Java can keep tensors there. A pipeline reaches OpenCL through {@link Options}. */
   public boolean exist() {
     return equals(cpu());
   }
@@ -118,7 +118,7 @@ public final class Device {
   void require() {
     if (!exist()) {
       throw new TVMException.Unsupported(
-          "This SDK has no runtime for " + this + ". Use Device.cpu().");
+          "Java cannot keep tensors on " + this + ". Use Device.cpu().");
     }
   }
 

@@ -73,6 +73,9 @@ final class Native {
     if (kind.equals("ValueError") || kind.equals("TypeError") || kind.equals("IndexError")) {
       return new TVMException.InvalidArgument(message);
     }
+    if (kind.equals("UnsupportedError")) {
+      return new TVMException.Unsupported(message);
+    }
     return new TVMException(message).initCause(kind.equals("JavaError") ? cause : null);
   }
 
@@ -138,7 +141,9 @@ final class Native {
 
   static native void exposeSymbols();
 
-  static native long open(int threads, int cores, boolean lazy);
+  static native long open(int threads, int cores, boolean lazy, long[] devices, byte[] cache);
+
+  static native byte[] placement(long pipeline, int stage);
 
   static native void run(long pipeline, long[] frame, Object owner);
 

@@ -28,7 +28,12 @@ public final class Pipeline implements AutoCloseable {
     handle =
         new Handle(
             this,
-            Native.open(options.threads, options.cores.ordinal(), options.lazy),
+            Native.open(
+                options.threads,
+                options.cores.ordinal(),
+                options.lazy,
+                options.devices(signature.stages),
+                options.cachePath()),
             signature.name);
   }
 
@@ -110,6 +115,26 @@ public final class Pipeline implements AutoCloseable {
     } finally {
       Native.release(pipeline);
     }
+  }
+
+  public List<Placement> placements() {
+    List<Placement> placements = new ArrayList<>();
+    long pipeline = handle.retain();
+    try {
+      for (int stage = 0; stage < signature.stages.size(); stage++) {
+        byte[] answer = Native.placement(pipeline, stage);
+        if (answer != null) {
+          placements.add(
+              new Placement(
+                  signature.stages.get(stage),
+                  Options.Device.values()[answer[0]],
+                  Native.decode(answer).substring(1)));
+        }
+      }
+    } finally {
+      Native.release(pipeline);
+    }
+    return placements;
   }
 
   public synchronized double threshold(int index) {

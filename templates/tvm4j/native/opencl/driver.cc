@@ -1,0 +1,137 @@
+#include "driver.h"
+
+#include <dlfcn.h>
+
+namespace tvma::cl {
+namespace {
+
+// The manifest must declare each plain name too: see audit/libraries.py.
+constexpr const char* kLibraries[] = {
+    "libOpenCL-pixel.so",
+    "libOpenCL-car.so",
+    "libOpenCL.so",
+    "libGLES_mali.so",
+    "libmali.so",
+    "libPVROCL.so",
+#ifdef __ANDROID__
+    "/vendor/lib64/libOpenCL.so",
+    "/vendor/lib64/egl/libGLES_mali.so",
+    "/vendor/lib64/libPVROCL.so",
+#else
+    "libOpenCL.so.1",
+#endif
+};
+
+// The Pixel and car libraries must be enabled, and hand out their functions themselves.
+void Bind(void* library, Driver& driver) {
+  auto enable = reinterpret_cast<void (*)()>(dlsym(library, "enableOpenCL"));
+  auto load = reinterpret_cast<void* (*)(const char*)>(dlsym(library, "loadOpenCLPointer"));
+  if (enable) enable();
+  auto find = [&](const char* name) {
+    void* function = load ? load(name) : dlsym(library, name);
+    if (!function) throw ffi::Error("RuntimeError", std::string("it has no ") + name, "");
+    return function;
+  };
+#define TVMA_BIND(Result, name, ...) \
+  driver.name = reinterpret_cast<decltype(driver.name)>(find("cl" #name));
+  TVMA_OPENCL_FUNCTIONS(TVMA_BIND)
+#undef TVMA_BIND
+}
+
+// A GPU if there is one. Returns its platform.
+Handle FindDevice(Driver& driver) {
+  uint32_t count = 0;
+  if (driver.GetPlatformIDs(0, nullptr, &count) != 0) count = 0;
+  std::vector<Handle> platforms(count);
+  if (count) Check(driver.GetPlatformIDs(count, platforms.data(), nullptr), "clGetPlatformIDs");
+  for (Flags type : {kDeviceTypeGpu, kDeviceTypeAll}) {
+    for (Handle platform : platforms) {
+      if (driver.GetDeviceIDs(platform, type, 1, &driver.device, nullptr) == 0) return platform;
+    }
+  }
+  throw ffi::Error("RuntimeError", "it has no device", "");
+}
+
+void Start(Driver& driver) {
+  const intptr_t properties[] = {kContextPlatform, reinterpret_cast<intptr_t>(FindDevice(driver)),
+                                 0};
+  auto text = [&](uint32_t what) {
+    return TextOf([&](size_t size, void* to, size_t* needed) {
+      return driver.GetDeviceInfo(driver.device, what, size, to, needed);
+    });
+  };
+  driver.name =
+      text(kDeviceName) + " (" + text(kDeviceVersion) + ", driver " + text(kDriverVersion) + ")";
+  driver.extensions = text(kDeviceExtensions);
+  size_t sizes[16];  // One for each dimension, of which there are at least three.
+  Check(driver.GetDeviceInfo(driver.device, kDeviceMaxWorkItemSizes, sizeof(sizes), sizes, nullptr),
+        "clGetDeviceInfo");
+  std::copy_n(sizes, 3, driver.most_items);
+  Status status;
+  driver.context = driver.CreateContext(properties, 1, &driver.device, nullptr, nullptr, &status);
+  Check(status, "clCreateContext");
+  driver.queue = driver.CreateCommandQueue(driver.context, driver.device, 0, &status);
+  if (status != 0) driver.ReleaseContext(driver.context);
+  Check(status, "clCreateCommandQueue");
+}
+
+struct Search {
+  Driver driver{};
+  std::string failure = "there is no OpenCL driver";
+
+  // No library is closed again, since drivers start threads of their own.
+  Search() {
+    std::string complaints;
+    for (const char* name : kLibraries) {
+      void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+      if (!library) continue;
+      try {
+        Bind(library, driver);
+        Start(driver);
+        failure.clear();
+        return;
+      } catch (const ffi::Error& error) {
+        complaints += std::string(complaints.empty() ? "" : "; ") + name + ": " + error.message();
+      }
+    }
+    if (!complaints.empty()) failure += " that works (" + complaints + ")";
+  }
+};
+
+const char* NameOf(Status status) {
+  switch (status) {
+    case -4:
+      return " (CL_MEM_OBJECT_ALLOCATION_FAILURE)";
+    case -5:
+      return " (CL_OUT_OF_RESOURCES)";
+    case -6:
+      return " (CL_OUT_OF_HOST_MEMORY)";
+    case -36:
+      return " (CL_INVALID_COMMAND_QUEUE)";
+    case -46:
+      return " (CL_INVALID_KERNEL_NAME)";
+    case -54:
+      return " (CL_INVALID_WORK_GROUP_SIZE)";
+    case -55:
+      return " (CL_INVALID_WORK_ITEM_SIZE)";
+    case -61:
+      return " (CL_INVALID_BUFFER_SIZE)";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+const Driver& Driver::Get() {
+  static const Search* search = new Search();
+  if (!search->failure.empty()) throw ffi::Error("UnsupportedError", search->failure, "");
+  return search->driver;
+}
+
+void Check(Status status, const char* call) {
+  if (status != 0)
+    TVM_FFI_THROW(RuntimeError) << call << " failed with " << status << NameOf(status);
+}
+
+}  // namespace tvma::cl

@@ -1,0 +1,68 @@
+import com.example.demo.Demo;
+import com.example.demo.tvm.Options;
+import com.example.demo.tvm.Placement;
+import com.example.demo.tvm.TVMException;
+import java.io.File;
+import java.util.Arrays;
+import java.util.stream.IntStream;
+
+/** For a pipeline of two models with both builds, then one with only a CPU build. */
+public final class DeviceTests {
+  private static final Options OPTIONS = new Options().cacheFolder(new File("cache"));
+
+  private static String devices(Options options) {
+    try (Demo demo = Demo.create(options)) {
+      return Arrays.toString(demo.placements().stream().map(Placement::device).toArray());
+    }
+  }
+
+  public static void choices() {
+    assert devices(OPTIONS).equals("[OPENCL, OPENCL, CPU]");
+    assert devices(OPTIONS.device(Options.Device.CPU)).equals("[CPU, CPU, CPU]");
+    Options mixed = OPTIONS.device(Options.Device.OPENCL).device("first", Options.Device.CPU);
+    assert devices(mixed).equals("[CPU, OPENCL, CPU]");
+    assert devices(mixed.loadOnFirstUse(true)).equals("[CPU, OPENCL, CPU]");
+  }
+
+  public static void impossibleChoices() {
+    for (String stage : new String[] {"last", "lost"}) {
+      try {
+        devices(OPTIONS.device(stage, Options.Device.OPENCL));
+        assert false;
+      } catch (TVMException.Unsupported expected) {
+        assert expected.getMessage().matches("Stage 'last'.*no OpenCL build.");
+      } catch (TVMException.InvalidArgument expected) {
+        assert expected.getMessage().matches(".*lost.*first, second, last.*");
+      }
+    }
+  }
+
+  public static void threadsShareTheQueue() {
+    try (Demo cpu = Demo.create(OPTIONS.device(Options.Device.CPU));
+        Demo one = Demo.create(OPTIONS);
+        Demo other = Demo.create(OPTIONS)) {
+      Thread[] threads = new Thread[4];
+      for (int t = 0; t < threads.length; t++) {
+        Demo gpu = t % 2 == 0 ? one : other;
+        float[] x = new float[8 * (t + 1)];
+        Arrays.fill(x, t - 1.5f);
+        float[] wanted = cpu.run(x).y().toFloatArray();
+        threads[t] =
+            new Thread(
+                () -> {
+                  for (int run = 0; run < 100; run++) {
+                    float[] found = gpu.run(x).y().toFloatArray();
+                    assert IntStream.range(0, wanted.length)
+                        .allMatch(i -> Math.abs(found[i] - wanted[i]) < 1e-4);
+                  }
+                });
+        threads[t].start();
+      }
+      for (Thread thread : threads) {
+        thread.join();
+      }
+    } catch (InterruptedException interrupted) {
+      throw new AssertionError(interrupted);
+    }
+  }
+}
