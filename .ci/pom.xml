@@ -71,7 +71,7 @@
           <groupId>org.robolectric</groupId>
           <artifactId>robolectric</artifactId>
           <version>4.18.1</version>
-          <!-- Only Google's repository has these. tests/sample/androidx stands in for them. -->
+          <!-- Only Google's repository has these. tests/support/robolectric.py stands in for them. -->
           <exclusions>
             <exclusion>
               <groupId>androidx.test</groupId>
@@ -82,6 +82,11 @@
               <artifactId>*</artifactId>
             </exclusion>
           </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.robolectric</groupId>
+          <artifactId>android-all-instrumented</artifactId>
+          <version>15-robolectric-14663667-2-i7</version>
         </dependency>
         <dependency>
           <groupId>junit</groupId>

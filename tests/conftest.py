@@ -11,6 +11,13 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_debug_key(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def shelf(tmp_path_factory):
     """Folders of models that many tests share, each built for arm64 and x86-64."""
@@ -28,3 +35,33 @@ def shelf(tmp_path_factory):
     for name, module in models.items():
         zoo.export_both(module, folder, name)
     return folder
+
+
+@pytest.fixture
+def sniff(tmp_path):
+    """Has Animal Sniffer check classes against API 24."""
+    from support.tools import jars
+    from tvm_android.tools import jdk, process
+
+    sniffer = jars("sniffer")
+    (tmp_path / "Sniff.java").write_text(
+        """
+        import org.codehaus.mojo.animal_sniffer.*;
+        class Sniff {
+          public static void main(String[] args) throws Exception {
+            SignatureChecker checker = new SignatureChecker(new java.io.FileInputStream(args[0]),
+                java.util.Set.of("com.example.*"), new org.codehaus.mojo.animal_sniffer.logging.PrintWriterLogger(System.out));
+            checker.setSourcePath(java.util.List.of());
+            checker.process(new java.io.File(args[1]));
+            System.out.print("broken: " + checker.isSignatureBroken());
+          }
+        }"""
+    )
+    command = [
+        jdk.require_jdk().tool("java"),
+        "-cp",
+        sniffer / "*",
+        tmp_path / "Sniff.java",
+        next(sniffer.glob("*.signature")),
+    ]
+    return lambda classes: process.run("run Animal Sniffer", [*command, classes])

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from tvm_android.commands.checking import doctor, inspect, verify
     from tvm_android.commands.compiling import compile, export_module
     from tvm_android.commands.demonstration import demo
+    from tvm_android.commands.devices import device_bench, device_test
     from tvm_android.commands.running import bench, run
 
 _HOMES = {
@@ -26,6 +27,8 @@ _HOMES = {
     "compile": "compiling",
     "export_module": "compiling",
     "demo": "demonstration",
+    "device_test": "devices",
+    "device_bench": "devices",
 }
 
 __all__ = [
@@ -37,6 +40,8 @@ __all__ = [
     "build",
     "compile",
     "demo",
+    "device_bench",
+    "device_test",
     "doctor",
     "export_module",
     "inspect",

@@ -16,6 +16,7 @@ from support.zoo import op, relax
 from tvm_android.artifacts.bundle import bundle_builds, read_bundle
 from tvm_android.artifacts.files import File, read_file
 from tvm_android.compiler import formulas
+from tvm_android.compiler.onnx_import import import_onnx
 from tvm_android.native.linking import build_libraries
 from tvm_android.native.runtime import header_flags
 from tvm_android.native.toolchain import zig
@@ -417,3 +418,15 @@ def test_extremes_of_infinities_and_running_sums(tmp_path):
         run_bundle(tmp_path / "m.tvm", {"x": x, "y": y}).values(), wanted, strict=True
     ):
         np.testing.assert_array_equal(found, array)
+
+
+def test_the_floored_remainder_of_floats(tmp_path):
+    model = graph(
+        "float[n] x, float[n] y", "z", "z = Mod(x, y)", opset=onnx.defs.onnx_opset_version()
+    )
+    x = np.array([-3, 3, 7, -7, 1e30, 6], "float32")
+    y = np.array([np.inf, np.inf, -2, 2, 7, -3], "float32")
+    module = import_onnx(model)
+    tvm_android.export_module(module, tmp_path / "m.tvm", abis=[])
+    (found,) = run_bundle(tmp_path / "m.tvm", {"x": x, "y": y}).values()
+    np.testing.assert_array_equal(found, np.mod(x, y))

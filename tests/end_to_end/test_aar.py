@@ -176,26 +176,11 @@ def test_new_never_overwrites_and_leaves_nothing_after_a_failure(
     assert list(tmp_path.iterdir()) == []
 
 
-def test_only_api_24_is_used(unpacked):
-    sniffer = jars("sniffer")
-    (unpacked / "Sniff.java").write_text(
-        """
-        import org.codehaus.mojo.animal_sniffer.*;
-        class Sniff {
-          public static void main(String[] args) throws Exception {
-            SignatureChecker checker = new SignatureChecker(new java.io.FileInputStream(args[0]),
-                java.util.Set.of("com.example.*"), new org.codehaus.mojo.animal_sniffer.logging.PrintWriterLogger(System.out));
-            checker.setSourcePath(java.util.List.of());
-            checker.process(new java.io.File(args[1]));
-            System.out.print("broken: " + checker.isSignatureBroken());
-          }
-        }"""
-    )
+def test_only_api_24_is_used(unpacked, sniff):
     (unpacked / "Late.java").write_text("class Late { Object o = java.time.Instant.now(); }")
     process.run("compile", [require_jdk().tool("javac"), "--release", "8", unpacked / "Late.java"])
-    sniff = ["-cp", sniffer / "*", unpacked / "Sniff.java", next(sniffer.glob("*.signature"))]
-    assert java(*sniff, unpacked / "classes.jar") == "broken: false"
-    assert java(*sniff, unpacked / "Late.class").endswith("broken: true")
+    assert sniff(unpacked / "classes.jar") == "broken: false"
+    assert sniff(unpacked / "Late.class").endswith("broken: true")
 
 
 def readme_block(built, language):

@@ -1,6 +1,7 @@
 """Outside tools that tests need. A missing one skips a test, except in CI, where it fails."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -39,3 +40,7 @@ def system_root(target):
 
 def opencl_driver():
     need(Path("/etc/OpenCL/vendors/pocl.icd").exists(), "PoCL")
+
+
+def program(name):
+    return need(shutil.which(name), name)

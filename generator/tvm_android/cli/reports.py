@@ -112,3 +112,42 @@ def demonstration(report: Report) -> Iterator[str]:
         f"That is within {report['error']:.0e} of NumPy.\nProject: {report['folder']}\nAAR: "
         f"{report['aar']}"
     )
+
+
+def phones(report: Report) -> Iterator[str]:
+    rows: list[tuple[str, ...]] = [
+        ("serial", "model", "result", "load ms", "median ms", "p95 ms", "MB", "runs on")
+    ]
+    for item in report["devices"]:
+        times = {**item, **item.get("benchmark", {})}
+        figures = (
+            f"{times[key]:.1f}" if key in times else ""
+            for key in ("load_ms", "median_ms", "p95_ms", "memory_mb")
+        )
+        used = sorted({place["device"] for place in item.get("devices", {}).values()})
+        rows.append(
+            (
+                item["serial"],
+                item.get("phone", {}).get("model", ""),
+                item["status"],
+                *figures,
+                ", ".join(used),
+            )
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield from ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    for item in report["devices"]:
+        for output in item.get("outputs", ()):
+            if output["status"] != "pass":
+                yield f"{item['serial']}: {output['name']}: {output['status']}. {output['detail']}"
+        if "problem" in item:
+            yield f"{item['serial']}: {item['problem']}"
+
+
+def build(report: Report) -> Iterator[str]:
+    yield f"Project: {report['folder']} ({report['class']})"
+    yield (
+        f"AAR: {report['aar']}" if report["aar"] else f"Next: tvm-android build {report['folder']}"
+    )
+    if report["apk"]:
+        yield f"Sample: {report['apk']}"

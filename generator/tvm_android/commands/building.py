@@ -6,11 +6,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from tvm_android.audit.aar import audit_aar
+from tvm_android.audit.packages import audit_package
 from tvm_android.errors import CheckError, InputError
+from tvm_android.execution.references import ASSETS, self_test_files
 from tvm_android.native.linking import NativeJob, build_libraries
 from tvm_android.native.repair import plan_repairs
 from tvm_android.progress import say
+from tvm_android.project.apps import sample_files
 from tvm_android.project.config import read_config
 from tvm_android.project.creation import (
     copy_inputs,
@@ -24,6 +26,7 @@ from tvm_android.project.ownership import RECORD, Content, refresh
 from tvm_android.project.rendering import project_files
 from tvm_android.targets import parse_abi, parse_cpu_features
 from tvm_android.tools.gradle import run_gradle, wrapper_files
+from tvm_android.tools.keys import signing_environment
 from tvm_android.writing import replace_file
 
 
@@ -32,6 +35,7 @@ class Built:
     folder: Path
     java_class: str
     aar: Path | None
+    apk: Path | None = None
 
 
 def new(
@@ -75,25 +79,35 @@ def new(
     with staged(out) as folder:
         project = load_project(copy_inputs(project, folder), project.models)
         _generate(project, jobs)
-        aar = _package(project) if build else None
+        aar = _package(project)[0] if build else None
     return _built(project, out, aar and out / aar.relative_to(folder))
 
 
-def build(folder: str | Path = ".") -> Built:
-    """Brings a project up to date with its file, and builds and audits its AAR."""
+def build(folder: str | Path = ".", *, apk: bool = False) -> Built:
+    """Brings a project up to date with its file, and builds and audits its AAR, and any apps."""
     project = load_project(read_config(Path(folder).expanduser()))
+    if apk and project.open_stages:
+        raise InputError(
+            f"The sample app cannot supply the Java stage '{project.open_stages[0]}'.",
+            'Name its source in the project file: implementation = "path/to/Class.java".',
+        )
     jobs = [project.native_job(target) for target in project.targets]
+    apps = ["sample"] if apk else []
     with FileLock((project.config.folder / RECORD).with_name("lock")):
-        _generate(project, jobs)
-        return _built(project, project.config.folder, _package(project))
+        _generate(project, jobs, apps)
+        return _built(project, project.config.folder, *_package(project, apps))
 
 
-def _built(project: Project, folder: Path, aar: Path | None) -> Built:
-    return Built(folder, f"{project.sdk.package}.{project.sdk.name}", aar)
+def _built(project: Project, folder: Path, *packages: Path | None) -> Built:
+    return Built(folder, f"{project.sdk.package}.{project.sdk.name}", *packages)
 
 
-def _generate(project: Project, jobs: Sequence[NativeJob]) -> None:
-    files: dict[str, Content] = {**project_files(project), **wrapper_files()}
+def _generate(project: Project, jobs: Sequence[NativeJob], apps: Sequence[str] = ()) -> None:
+    files: dict[str, Content] = {
+        **project_files(project),
+        **sample_files(project),
+        **wrapper_files(),
+    }
     for name, read in project.models.items():
         if read.builds[0].graph and not read.builds[0].graph.inputs:
             say(
@@ -122,20 +136,36 @@ def _generate(project: Project, jobs: Sequence[NativeJob]) -> None:
                 for library in build_libraries(job)
             }
         )
-    refresh(project.config.folder, files)
+    files.update(self_test_files(project) if "sample" in apps else {})
+    refresh(project.config.folder, files, spared=() if "sample" in apps else (f"{ASSETS}/",))
     (project.config.folder / "gradlew").chmod(0o755)
 
 
-def _package(project: Project) -> Path:
-    """Only an AAR that passes its audit reaches dist/."""
+def _package(project: Project, apps: Sequence[str] = ()) -> list[Path]:
+    """The AAR, then each app's APK. Only what passes its audit reaches dist/."""
     folder = project.config.folder
+    signing = signing_environment() if apps else {}
     say("Running Gradle")
-    run_gradle(folder, ":sdk:aar")
-    made = folder / "sdk/build/outputs/aar" / project.aar_name
-    audit = audit_aar(made, allow_4k_pages=project.sdk.allow_4k_pages)
-    if not audit.ok:
-        raise CheckError("\n  ".join(["The AAR failed its audit:", *map(str, audit.findings)]))
-    for finding in audit.findings:
-        say(f"warning: {finding}")
-    replace_file(folder / "dist" / made.name, made)
-    return folder / "dist" / made.name
+    run_gradle(
+        folder,
+        f"-PtvmAndroid.apps={','.join(apps)}",
+        ":sdk:aar",
+        *(f":{app}:apk" for app in apps),
+        online=bool(apps),
+        env=signing,
+    )
+    made = [
+        folder / "sdk/build/outputs/aar" / project.aar_name,
+        *(folder / f"{app}/build/outputs/apk/{project.file_stem}-{app}.apk" for app in apps),
+    ]
+    for path in made:
+        audit = audit_package(path, allow_4k_pages=project.sdk.allow_4k_pages)
+        if not audit.ok:
+            raise CheckError(
+                "\n  ".join([f"{path.name} failed its audit:", *map(str, audit.findings)])
+            )
+        for finding in audit.findings:
+            say(f"warning: {finding}")
+    for path in made:
+        replace_file(folder / "dist" / path.name, path)
+    return [folder / "dist" / path.name for path in made]

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tvm_android.artifacts import Artifact, read_artifacts
-from tvm_android.audit.aar import audit_aar
+from tvm_android.audit.packages import audit_package
 from tvm_android.cache import cache_root
 from tvm_android.errors import ToolError
 from tvm_android.model import Build, Function
@@ -17,7 +17,7 @@ from tvm_android.project.loading import Project, load_project
 from tvm_android.resources import wheel_versions
 from tvm_android.targets import ARM64, this_desktop
 from tvm_android.tensors import Port
-from tvm_android.tools import gradle, jdk, process, qemu
+from tvm_android.tools import adb, gradle, jdk, process, qemu
 
 
 def inspect(path: str | Path, *more: str | Path) -> dict[str, Any]:
@@ -103,8 +103,8 @@ def _project(project: Project) -> dict[str, Any]:
 
 
 def verify(path: str | Path, *, allow_4k_pages: bool = False) -> dict[str, Any]:
-    """Audits an AAR. "ok" is false when any finding is an error."""
-    audit = audit_aar(Path(path).expanduser(), allow_4k_pages=allow_4k_pages)
+    """Audits an AAR or an APK. "ok" is false when any finding is an error."""
+    audit = audit_package(Path(path).expanduser(), allow_4k_pages=allow_4k_pages)
     return {
         "ok": audit.ok,
         **asdict(audit),
@@ -151,6 +151,11 @@ def doctor() -> dict[str, Any]:
         "qemu",
         qemu.find_qemu(ARM64),
         "needed only for `run --system-root`: install qemu-user-static",
+    )
+    note(
+        "adb",
+        adb.find_adb(),
+        "needed only for `device` and `rpc serve --serial`: install Android's platform-tools",
     )
     note("NDK", find_ndk(), 'needed only for toolchain = "ndk": set ANDROID_NDK_HOME')
     note("cache", cache_root(), "")

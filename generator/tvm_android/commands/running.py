@@ -34,7 +34,7 @@ def run(
     """Runs a project once on arrays or .npy files. The outputs of skipped stages are absent."""
     if abi is not None and system_root is None:
         raise InputError("--abi chooses the library for --system-root.", "Give both, or neither.")
-    _check_options(threads, device)
+    check_options(threads, device)
     project = load_project(read_config(Path(folder).expanduser()))
     arrays, sizes = fit_inputs([item.port for item in project.pipeline.inputs], inputs)
     if system_root is None:
@@ -67,7 +67,7 @@ def bench(
     """Times a project on this machine, making up any inputs that are not given."""
     if runs < 1:
         raise InputError(f"Cannot time {runs} runs.", "Ask for at least 1.")
-    _check_options(threads, device)
+    check_options(threads, device)
     project = load_project(read_config(Path(folder).expanduser()))
     arrays, sizes = fit_inputs(
         [item.port for item in project.pipeline.inputs], inputs or {}, make_up=True
@@ -88,7 +88,7 @@ def bench(
     }
 
 
-def _check_options(threads: int, device: str) -> None:
+def check_options(threads: int, device: str) -> None:
     if device not in DEVICE_CHOICES:
         raise InputError(f"There is no device '{device}'.", suggest(device, DEVICE_CHOICES))
     if not 0 <= threads <= MAX_THREADS:

@@ -40,7 +40,7 @@ class _Importer(onnx_frontend.ONNXGraphImporter):  # type: ignore[misc]
 
     def _convert_operator(self, name: str, inputs: Any, attrs: dict[str, Any], opset: int) -> Any:
         refuse_disputed(name, attrs)
-        if name in OWN:
+        if name in OWN and (name != "Mod" or "float" in _dtype(inputs[0])):
             return self.bb.normalize(OWN[name](inputs, attrs))
         if not re.fullmatch(ACCUMULATING, name) or _dtype(inputs[0]) != "float16":
             return super()._convert_operator(name, inputs, attrs, opset)

@@ -58,6 +58,16 @@ def _bit_shift(inputs: Any, attrs: Attributes) -> Any:
     )
 
 
+def _modulo(inputs: Any, attrs: Attributes) -> Any:
+    """TVM's floored form goes through a quotient, which infinities and huge values spoil."""
+    x, y = inputs
+    rest, zero = op.mod(x, y), _like(x, 0)
+    opposed = op.logical_and(
+        op.not_equal(rest, zero), op.logical_xor(op.less(rest, zero), op.less(y, zero))
+    )
+    return rest if attrs.get("fmod") else op.where(opposed, op.add(rest, y), rest)
+
+
 def _dynamic_quantize(inputs: Any, _: Attributes) -> Any:
     """An input of all zeros has a scale of 1."""
     (x,) = inputs
@@ -75,6 +85,7 @@ OWN: dict[str, Callable[[Any, Attributes], Any]] = {
     "Dropout": _dropout,
     "DynamicQuantizeLinear": _dynamic_quantize,
     "IsInf": _is_inf,
+    "Mod": _modulo,
     "Sum": lambda inputs, _: reduce(op.add, list(inputs)),
 }
 

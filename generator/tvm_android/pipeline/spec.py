@@ -74,6 +74,12 @@ class InputSpec(_Table):
     image: ImageSpec | None = None
 
 
+class SelfTestSpec(_Table):
+    inputs: dict[str, str] = {}
+    outputs: dict[str, str] = {}
+    tolerance: Annotated[Number, Field(ge=0)] | None = None
+
+
 class ProjectSpec(_Table):
     format: Literal[1]
     sdk: SdkSpec
@@ -82,3 +88,4 @@ class ProjectSpec(_Table):
     stages: list[StageSpec] = []
     thresholds: dict[str, Number] = {}
     outputs: dict[str, str] | None = None
+    self_test: SelfTestSpec = SelfTestSpec()

@@ -23,6 +23,7 @@ _TABLES: dict[str, type[BaseModel]] = {
     "models": spec.ModelSpec,
     "stages": spec.StageSpec,
     "inputs": spec.InputSpec,
+    "self_test": spec.SelfTestSpec,
 }
 
 

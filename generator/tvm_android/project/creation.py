@@ -141,10 +141,14 @@ def copy_inputs(project: Project, folder: Path) -> Config:
             document["stages"][number]["implementation"] = copy(
                 step.path, java_path(step.class_name)
             )
+    for side in ("inputs", "outputs"):
+        for name, written in getattr(project.spec.self_test, side).items():
+            source = project.config.resolve(written)
+            document["self_test"][side][name] = copy(source, f"self-test/{source.name}")
     text = tomlkit.dumps(document)
     (folder / FILE_NAME).write_text(text, encoding="utf-8")
     (folder / ".gitignore").write_text(
-        "/.gradle/\n/build/\n/*/build/\n/dist/\n/.tvm-android/lock\n"
+        "/.gradle/\n/build/\n/*/build/\n/dist/\n/local.properties\n/.tvm-android/lock\n"
     )
     return Config(text, folder, folder / FILE_NAME)
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from tvm_android.artifacts import read_model
 from tvm_android.cache import digest, folder_digest
-from tvm_android.errors import InputError
+from tvm_android.errors import InputError, some, suggest
 from tvm_android.model import Model
 from tvm_android.native.linking import NativeJob
 from tvm_android.native.selection import select_builds
 from tvm_android.native.toolchain import choose_toolchain
 from tvm_android.pipeline.graph import Pipeline
 from tvm_android.pipeline.ordering import at, check_name
-from tvm_android.pipeline.spec import ProjectSpec, SdkSpec
+from tvm_android.pipeline.spec import ProjectSpec, SdkSpec, SelfTestSpec
 from tvm_android.pipeline.wiring import wire
 from tvm_android.project.config import Config, parse_config
 from tvm_android.project.names import check_class_name, check_package, library_stem
@@ -61,8 +61,29 @@ class Project:
         return library_stem(self.sdk.package)
 
     @property
+    def file_stem(self) -> str:
+        return f"{self.sdk.name.lower()}-{self.sdk.version}"
+
+    @property
     def aar_name(self) -> str:
-        return f"{self.sdk.name.lower()}-{self.sdk.version}.aar"
+        return f"{self.file_stem}.aar"
+
+    @property
+    def models_digest(self) -> str:
+        """Changes whenever the pipeline's results might."""
+        builds = (build.digest for model in self.models.values() for build in model.builds)
+        return digest(repr(self.pipeline), *builds, *(step.text for step in self.steps.values()))[
+            :16
+        ]
+
+    @property
+    def open_stages(self) -> list[str]:
+        """Those that only the app can supply."""
+        return [
+            stage.name
+            for stage in self.pipeline.stages
+            if stage.kind == "java" and not stage.implementation
+        ]
 
     @property
     def fingerprint(self) -> str:
@@ -133,7 +154,33 @@ def load_project(config: Config, known: Mapping[str, Model] | None = None) -> Pr
             if stage.implementation is not None:
                 with at(("stages", number, "implementation")):
                     steps[stage.implementation] = _read_step(config.resolve(stage.implementation))
-        return Project(config, spec, models, wire(spec, models, labels), targets, steps)
+        pipeline = wire(spec, models, labels)
+        _check_self_test(config, spec.self_test, pipeline)
+        return Project(config, spec, models, pipeline, targets, steps)
+
+
+def _check_self_test(config: Config, spec: SelfTestSpec, pipeline: Pipeline) -> None:
+    for side, given, ports in (
+        ("inputs", spec.inputs, pipeline.inputs),
+        ("outputs", spec.outputs, pipeline.outputs),
+    ):
+        names = [item.port.name for item in ports]
+        for name, path in given.items():
+            with at(("self_test", side, name)):
+                if name not in names:
+                    raise InputError(
+                        f"The pipeline has no {side[:-1]} '{name}'.", suggest(name, names)
+                    )
+                if not config.resolve(path).is_file():
+                    raise InputError(f"There is no file {path}.", "Check the path.")
+    if spec.outputs and (
+        missing := [item.port.name for item in pipeline.inputs if item.port.name not in spec.inputs]
+    ):
+        raise InputError(
+            f"The self-test has outputs, but not the inputs {some(missing)}.",
+            "Add the inputs that gave them.",
+            ("self_test",),
+        )
 
 
 def _check_sdk(sdk: SdkSpec) -> tuple[Target, ...]:

@@ -49,10 +49,24 @@ def _write_record(root: Path, record: Mapping[str, list[str]]) -> None:
     )
 
 
-def refresh(root: Path, files: Mapping[str, Content]) -> None:
-    """Makes the generated files exactly `files`, touching only those that change."""
+def refresh(root: Path, files: Mapping[str, Content], spared: tuple[str, ...] = ()) -> None:
+    """Makes the generated files exactly `files`, touching only those that change.
+
+    Those in the `spared` folders, which this build does not make, stay as they are.
+    """
     before = _read_record(root)
-    after = {name: [_checksum(content)] for name, content in files.items()}
+    files = {
+        **{
+            name: root / name
+            for name in before
+            if name.startswith(spared) and (root / name).is_file()
+        },
+        **files,
+    }
+    after = {
+        name: before[name] if content == root / name else [_checksum(content)]
+        for name, content in files.items()
+    }
     either = {
         name: [*before.get(name, []), *after.get(name, [])] for name in sorted({*before, *after})
     }
@@ -67,7 +81,7 @@ def refresh(root: Path, files: Mapping[str, Content]) -> None:
         # Until all is written both versions count as ours, so an interrupted build can be repeated.
         _write_record(root, either)
     for name, content in files.items():
-        if [present.get(name)] != after[name]:
+        if present.get(name) not in after[name]:
             replace_file(root / name, content)
     for name in present.keys() - files.keys():
         (root / name).unlink()

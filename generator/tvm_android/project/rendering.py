@@ -14,12 +14,13 @@ from tvm_android.project.loading import Project
 from tvm_android.project.names import java_string, prose
 from tvm_android.resources import TEMPLATES, TVM4J, wheel, wheel_licence
 
+TARGET_API = 36
 JAVA_ROOT = "sdk/src/main/java"
 
 
-def render(template: str, project: Project) -> str:
+def render(template: str, project: Project, **more: object) -> str:
     environment = Environment(
-        loader=FileSystemLoader(TVM4J / "generated"),
+        loader=FileSystemLoader([TVM4J / "generated", TEMPLATES / "apps"]),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -32,6 +33,7 @@ def render(template: str, project: Project) -> str:
         pipeline=project.pipeline,
         api=java_api(project),
         diagram=draw_mermaid(project.pipeline),
+        **more,
     )
 
 
@@ -89,6 +91,8 @@ def _gradle_files(project: Project) -> dict[str, str]:
         "version": sdk.version,
         "min_sdk": sdk.min_sdk,
         "drivers": OPENCL_DRIVERS if project.opencl else (),
+        "target_sdk": max(TARGET_API, sdk.min_sdk),
+        "stem": project.file_stem,
         "aar": project.aar_name,
     }
     with tempfile.TemporaryDirectory() as scratch:

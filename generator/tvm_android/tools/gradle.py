@@ -2,10 +2,12 @@
 
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from tvm_android.cache import cache_root, cached, digest
 from tvm_android.errors import ToolError
+from tvm_android.resources import TEMPLATES
 from tvm_android.tools import conda, process
 from tvm_android.tools.jdk import require_jdk
 
@@ -36,14 +38,20 @@ def require_gradle() -> Path:
     raise ToolError(f"The installed Gradle {VERSION} is not usable.", "Put that version on PATH.")
 
 
-def run_gradle(project: Path, *arguments: str) -> None:
+def run_gradle(
+    project: Path, *arguments: str, online: bool = False, env: Mapping[str, str] | None = None
+) -> None:
     """Runs with a home of its own and no daemon, leaving the user's own builds alone."""
+    network: process.Command = (
+        ["--init-script", TEMPLATES / "network.gradle"] if online else ["--offline"]
+    )
     finished = process.attempt(
-        [require_gradle(), "--no-daemon", "--offline", "--console=plain", *arguments],
+        [require_gradle(), "--no-daemon", *network, "--console=plain", *arguments],
         cwd=project,
         env={
             "JAVA_HOME": str(require_jdk().home),
             "GRADLE_USER_HOME": str(cache_root() / "gradle"),
+            **(env or {}),
         },
     )
     if finished.returncode != 0:
@@ -55,7 +63,11 @@ def _cause(finished: process.Finished) -> str:
     found = re.search(
         r"^\* (Where|What went wrong):.*?(?=^\* Try:|\Z)", finished.stderr, re.M | re.S
     )
-    return found[0].strip() if found else process.transcript(finished)
+    if not found:
+        return process.transcript(finished)
+    # A program that Gradle starts gives its own account first.
+    own = finished.stderr.partition("FAILURE: ")[0] if "non-zero exit value" in found[0] else ""
+    return "\n".join([*own.strip().splitlines()[:20], found[0].strip()])
 
 
 def wrapper_files() -> dict[str, bytes]:

@@ -12,7 +12,11 @@ Finished = subprocess.CompletedProcess[str]
 
 
 def attempt(
-    command: Command, *, cwd: Path | None = None, env: Mapping[str, str] | None = None
+    command: Command,
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    timeout: float | None = None,
 ) -> Finished:
     """Runs to the end, whatever the status. `env` adds to our own environment."""
     try:
@@ -25,7 +29,10 @@ def attempt(
             encoding="utf-8",
             errors="replace",
             check=False,
+            timeout=timeout,
         )
+    except subprocess.TimeoutExpired:
+        raise ToolError(f"{Path(command[0]).name} did not answer in {timeout:g} seconds.") from None
     except OSError as error:
         raise ToolError(
             f"Cannot start {command[0]}: {error.strerror}.", "Run `tvm-android doctor`."

@@ -1,0 +1,87 @@
+"""The rules that AARs and APKs share: for their manifests and their native libraries."""
+
+import zipfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from xml.etree.ElementTree import Element
+
+from tvm_android.audit.findings import Finding
+from tvm_android.audit.libraries import DRIVER, drivers_opened, library_faults
+from tvm_android.elf.reader import Elf, read_elf
+from tvm_android.errors import InputError, some
+
+ANDROID = "{http://schemas.android.com/apk/res/android}"
+MANIFEST = "AndroidManifest.xml"
+
+_ARCHITECTURES = {"arm64-v8a": "arm64", "x86_64": "x86_64", "armeabi-v7a": "armv7", "x86": "x86"}
+
+
+def api_level(manifest: Element | None, attribute: str) -> int | None:
+    levels = (
+        element.get(ANDROID + attribute, "")
+        for element in (() if manifest is None else manifest.iter("uses-sdk"))
+    )
+    return next((int(level) for level in levels if level.isdecimal()), None)
+
+
+def manifest_findings(manifest: Element, opened: set[str]) -> Iterator[Finding]:
+    """`opened` holds the OpenCL drivers that the package's libraries may open."""
+    if not manifest.get("package"):
+        yield Finding(MANIFEST, "has no package")
+    if api_level(manifest, "minSdkVersion") is None:
+        yield Finding(MANIFEST, "has no uses-sdk with a minSdkVersion")
+    declared = {
+        element.get(f"{ANDROID}name", ""): element.get(f"{ANDROID}required")
+        for element in manifest.iter("uses-native-library")
+    }
+    for name, required in declared.items():
+        if DRIVER.fullmatch(name) and required != "false":
+            yield Finding(
+                MANIFEST, f"requires {name}, so the app cannot be installed without that driver"
+            )
+    if undeclared := opened - declared.keys():
+        yield Finding(
+            MANIFEST,
+            f"has no uses-native-library for {some(sorted(undeclared))}, so OpenCL cannot be "
+            "opened from Android 12",
+        )
+
+
+def native_findings(
+    archive: zipfile.ZipFile, paths: Sequence[str], api: int, opened: set[str]
+) -> Iterator[Finding]:
+    """Adds to `opened` the drivers that the libraries name."""
+    by_abi: dict[str, list[str]] = defaultdict(list)
+    for path in paths:
+        root, _, rest = path.partition("/")
+        abi, _, name = rest.partition("/")
+        if abi in _ARCHITECTURES and "/" not in name:
+            by_abi[abi].append(name)
+        else:
+            yield Finding(path, "is not directly in the folder of an Android ABI")
+    for abi, names in by_abi.items():
+        packaged: dict[str, Elf] = {}
+        for name in names:
+            try:
+                packaged[name] = read_elf(archive.read(f"{root}/{abi}/{name}"), name)
+            except InputError:
+                yield Finding(f"{root}/{abi}/{name}", "is not an ELF library")
+        for name, elf in packaged.items():
+            where = f"{root}/{abi}/{name}"
+            if elf.architecture != _ARCHITECTURES[abi]:
+                yield Finding(where, f"is built for {elf.architecture}")
+            elif abi in ("arm64-v8a", "x86_64"):
+                yield from (
+                    Finding(where, fault) for fault in library_faults(name, elf, packaged, api)
+                )
+            else:
+                yield Finding(
+                    where, "is for a 32-bit ABI, which this audit does not cover", "warning"
+                )
+            opened.update(drivers_opened(elf.data))
+            if name == "libc++_shared.so":
+                yield Finding(where, "collides with the app's own copy: link libc++ statically")
+        if absent := sorted({name for others in by_abi.values() for name in others} - set(names)):
+            yield Finding(
+                f"{root}/{abi}", f"lacks {some(absent)}, which other ABIs have", "warning"
+            )

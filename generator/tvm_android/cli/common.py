@@ -1,0 +1,88 @@
+"""What the commands share: options, printing, and turning errors into exit statuses."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import click
+
+from tvm_android.errors import InputError, ToolError, TvmAndroidError
+
+
+def _remember_debug(context: click.Context, _: click.Parameter, value: bool) -> None:
+    context.meta["debug"] = value or context.meta.get("debug")
+
+
+debug_option = click.option(
+    "--debug",
+    is_flag=True,
+    expose_value=False,
+    callback=_remember_debug,
+    help="Show a traceback on failure.",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+inputs_option = click.option(
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="NAME=FILE.npy",
+    help="An input, by the model's own name.",
+)
+allow_4k_option = click.option(
+    "--allow-4k-pages",
+    is_flag=True,
+    help="Accept libraries that 16 KB phones and Google Play refuse.",
+)
+device_option = click.option(
+    "--device", type=click.Choice(["auto", "cpu", "opencl"]), default="auto", show_default=True
+)
+threads_option = click.option(
+    "--threads",
+    type=int,
+    default=0,
+    help="Threads to compute with.  [default: one for each big core]",
+)
+
+
+class Commands(click.Group):
+    def add_command(self, cmd: click.Command, name: str | None = None) -> None:
+        super().add_command(debug_option(cmd), name)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, click.Abort, BrokenPipeError):
+            raise
+        except Exception as error:
+            if ctx.meta.get("debug"):
+                raise
+            known = error if isinstance(error, TvmAndroidError) else _unexpected(error)
+            click.echo(f"error: {known}", err=True)
+            ctx.exit(known.exit_status)
+
+
+def _unexpected(error: Exception) -> TvmAndroidError:
+    if isinstance(error, OSError):
+        return ToolError(f"{error}.", "Check the path, its permissions and the free disk space.")
+    return ToolError(
+        f"tvm-android itself failed: {error!r}.",
+        "Run it again with --debug, and report the traceback.",
+    )
+
+
+def show(
+    report: dict[str, Any], as_json: bool, text: Callable[[dict[str, Any]], Iterable[str]]
+) -> None:
+    click.echo(json.dumps(report, indent=2) if as_json else "\n".join(text(report)))
+
+
+def named(pairs: Iterable[str], option: str = "--input", value: str = "FILE.npy") -> dict[str, str]:
+    files: dict[str, str] = {}
+    for pair in pairs:
+        name, separator, path = pair.partition("=")
+        if not separator or name in files:
+            raise InputError(
+                f"Cannot use {option} {pair}.", f"Give each input once, as NAME={value}."
+            )
+        files[name] = path
+    return files

@@ -1,0 +1,128 @@
+"""`device test` and `device bench`."""
+
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from tvm_android.commands.building import build
+from tvm_android.commands.running import check_options
+from tvm_android.errors import CheckError, InputError, TvmAndroidError
+from tvm_android.execution.phones import collect_report
+from tvm_android.progress import say
+from tvm_android.project.config import parse_config, read_config
+from tvm_android.targets import parse_abi
+from tvm_android.tools import adb
+from tvm_android.writing import replace_file
+
+
+def device_test(
+    folder: str | Path,
+    *,
+    serials: Sequence[str] = (),
+    device: str = "auto",
+    threads: int = 0,
+    timeout: float = 300,
+    junit: str | Path | None = None,
+) -> dict[str, Any]:
+    """Runs the sample's self-test on phones. "ok" needs a pass from every one."""
+    return _on_phones(folder, serials, device, threads, 0, timeout, junit)
+
+
+def device_bench(
+    folder: str | Path,
+    *,
+    serials: Sequence[str] = (),
+    device: str = "auto",
+    threads: int = 0,
+    runs: int = 50,
+    timeout: float = 300,
+    junit: str | Path | None = None,
+) -> dict[str, Any]:
+    """Runs the self-test and the benchmark on phones. "ok" allows outputs that are not checked."""
+    if runs < 1:
+        raise InputError(f"Cannot time {runs} runs.", "Ask for at least 1.")
+    return _on_phones(folder, serials, device, threads, runs, timeout, junit)
+
+
+def _on_phones(
+    folder: str | Path,
+    serials: Sequence[str],
+    device: str,
+    threads: int,
+    runs: int,
+    timeout: float,
+    junit: str | Path | None,
+) -> dict[str, Any]:
+    check_options(threads, device)
+    sdk = parse_config(read_config(Path(folder).expanduser())).sdk
+    phones, package = adb.phones(serials), f"{sdk.package}.sample"
+    apk = build(folder, apk=True).apk
+
+    def attempt(phone: adb.Phone) -> dict[str, Any]:
+        assert apk is not None
+        try:
+            say(f"Installing and running on {phone.serial}")
+            phone.install(apk, package, [parse_abi(abi).name for abi in sdk.abis])
+            report = collect_report(
+                phone, package, {"runs": runs, "device": device, "threads": threads}, timeout
+            )
+        except TvmAndroidError as error:
+            return {
+                "serial": phone.serial,
+                "status": "error",
+                "problem": str(error),
+                "exit_status": error.exit_status,
+            }
+        good = report["status"] == "pass" or (runs and report["status"] == "not checked")
+        return {
+            "serial": phone.serial,
+            **report,
+            "exit_status": 0 if good else CheckError.exit_status,
+        }
+
+    with ThreadPoolExecutor(len(phones)) as pool:
+        reports = list(pool.map(attempt, phones))
+    if junit is not None:
+        replace_file(Path(junit).expanduser(), _junit(reports))
+    return {"ok": not any(report["exit_status"] for report in reports), "devices": reports}
+
+
+def _junit(reports: Sequence[Mapping[str, Any]]) -> bytes:
+    """A suite for each phone, with a case for each output."""
+    root = ElementTree.Element("testsuites")
+    marks = {"fail": "failure", "error": "error", "not checked": "skipped"}
+    for report in reports:
+        name = " ".join([report["serial"], report.get("phone", {}).get("model", "")]).strip()
+        cases = [*report.get("outputs", ())]
+        if "problem" in report:
+            cases.append({"name": "run", "status": report["status"], "detail": report["problem"]})
+        counts = {
+            key: str(sum(case["status"] == status for case in cases))
+            for key, status in zip(("failures", "errors", "skipped"), marks, strict=True)
+        }
+        suite = ElementTree.SubElement(
+            root, "testsuite", {"name": name, "tests": str(len(cases)), **counts}
+        )
+        for case in cases:
+            element = ElementTree.SubElement(suite, "testcase", classname=name, name=case["name"])
+            if mark := marks.get(case["status"]):
+                ElementTree.SubElement(
+                    element, mark, message=case["detail"].partition("\n")[0]
+                ).text = case["detail"]
+        if "benchmark" in report:
+            properties = ElementTree.Element("properties")
+            suite.insert(0, properties)
+            for key in ("median_ms", "p95_ms"):
+                ElementTree.SubElement(
+                    properties, "property", name=key, value=str(report["benchmark"][key])
+                )
+    ElementTree.indent(root)
+    # XML cannot hold control characters, which logs can.
+    return re.sub(
+        rb"[\x00-\x08\x0b\x0c\x0e-\x1f]",
+        b"?",
+        ElementTree.tostring(root, "utf-8", xml_declaration=True),
+    )

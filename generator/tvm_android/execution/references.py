@@ -1,0 +1,162 @@
+"""What the sample app's self-test runs on, and what it should get."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tvm_android.artifacts.bundle import Bundle, read_bundle
+from tvm_android.artifacts.files import Content, read_file, sniff
+from tvm_android.errors import InputError, TvmAndroidError
+from tvm_android.execution.arrays import Given, fit_inputs, load_array
+from tvm_android.execution.desktop import run_in_java
+from tvm_android.execution.exchange import Array, numpy_dtype
+from tvm_android.pipeline.graph import Stage
+from tvm_android.pipeline.ordering import at
+from tvm_android.progress import say
+from tvm_android.project.loading import Project
+
+ASSETS = "sample/src/main/assets/self-test"
+
+# Another CPU, or a GPU, rounds differently from the machine that made the reference.
+_TOLERANCE, _HALF_TOLERANCE = 1e-3, 2e-2
+
+
+@dataclass(frozen=True)
+class Expected:
+    array: Array | None
+    """None when its stage is skipped."""
+    source: str
+    tolerance: float = 0
+
+
+def self_test_files(project: Project) -> dict[str, bytes]:
+    """Each output's reference is the user's file, else a bundle's sample, else a run here."""
+    spec, pipeline = project.spec.self_test, project.pipeline
+    given: dict[str, Given] = {
+        name: project.config.resolve(path) for name, path in spec.inputs.items()
+    }
+    expected: dict[str, Expected] = {}
+    for stage, bundle in _sampled_stages(project):
+        _take_sample(project, stage, bundle, given, expected)
+    with project.config.located(), at(("self_test",)):
+        inputs, sizes = fit_inputs([item.port for item in pipeline.inputs], given, make_up=True)
+        expected.update(_from_files(project))
+    names = [item.port.name for item in pipeline.outputs]
+    if expected.keys() != set(names):
+        expected = {**_from_desktop(project, inputs, sizes), **expected}
+    files = {}
+
+    def stored(array: Array | None, name: str) -> dict[str, object]:
+        if array is None:
+            return {}
+        files[f"{ASSETS}/{name}.bin"] = array.tobytes()
+        return {"dtype": array.dtype.name, "shape": array.shape, "file": f"{name}.bin"}
+
+    def tolerance(item: Expected) -> float:
+        halves = item.array is not None and item.array.dtype.name.endswith("float16")
+        usual = max(item.tolerance, _HALF_TOLERANCE if halves else _TOLERANCE)
+        return usual if spec.tolerance is None else spec.tolerance
+
+    index = {
+        "models": project.models_digest,
+        "inputs": [stored(array, f"input{number}") for number, array in enumerate(inputs)],
+        "outputs": {
+            name: {
+                "source": item.source,
+                "tolerance": tolerance(item),
+                **stored(item.array, f"output{number}"),
+            }
+            for number, name in enumerate(names)
+            if (item := expected.get(name))
+        },
+    }
+    return {**files, f"{ASSETS}/index.json": json.dumps(index, indent=1).encode()}
+
+
+def _sampled_stages(project: Project) -> Iterator[tuple[Stage, Bundle]]:
+    """Those that always run, on nothing but the pipeline's inputs, from a bundle."""
+    for stage in project.pipeline.stages:
+        if (
+            stage.kind == "model"
+            and not stage.optional
+            and all(link.slot < len(project.pipeline.inputs) for link in stage.inputs)
+        ):
+            path = next(
+                (
+                    path
+                    for path in project.models[stage.model].files
+                    if sniff(path) is Content.BUNDLE
+                ),
+                None,
+            )
+            if path and (bundle := read_bundle(read_file(path))).sample.function == stage.function:
+                yield stage, bundle
+
+
+def _take_sample(
+    project: Project,
+    stage: Stage,
+    bundle: Bundle,
+    given: dict[str, Given],
+    expected: dict[str, Expected],
+) -> None:
+    """Unless its inputs are already taken, or do not fit the sizes that the project has fixed."""
+    ports = [item.port for item in project.pipeline.inputs]
+    offered = {ports[link.slot].name: bundle.sample.inputs[link.port.name] for link in stage.inputs}
+    if offered.keys() & given.keys() or len(offered) < len(stage.inputs):
+        return
+    with suppress(InputError):
+        fit_inputs(ports, {**given, **offered}, make_up=True)
+        given.update(offered)
+        arrays = dict(
+            zip((link.slot for link in stage.outputs), bundle.sample.outputs.values(), strict=True)
+        )
+        for output in (output for output in project.pipeline.outputs if output.slot in arrays):
+            expected[output.port.name] = Expected(
+                arrays[output.slot], bundle.sample.reference, bundle.tolerance
+            )
+
+
+def _from_files(project: Project) -> Iterator[tuple[str, Expected]]:
+    for port in (item.port for item in project.pipeline.outputs):
+        if written := project.spec.self_test.outputs.get(port.name):
+            path = project.config.resolve(written)
+            array = load_array(path)
+            dims = port.type.shape
+            if dims is not None and (
+                len(dims) != array.ndim
+                or any(
+                    isinstance(dim, int) and dim != size
+                    for dim, size in zip(dims, array.shape, strict=True)
+                )
+            ):
+                raise InputError(
+                    f"{path} has the shape {list(array.shape)}, but '{port.name}' is {port.type}.",
+                    "Reshape it.",
+                )
+            yield (
+                port.name,
+                Expected(array.astype(numpy_dtype(port.type.dtype or array.dtype.name)), path.name),
+            )
+
+
+def _from_desktop(
+    project: Project, inputs: list[Array], sizes: Mapping[str, int]
+) -> dict[str, Expected]:
+    has_cpu_builds = all(
+        any(build.device == "cpu" for build in model.builds) for model in project.models.values()
+    )
+    try:
+        arrays, _ = run_in_java(project, inputs, sizes, device="cpu" if has_cpu_builds else "auto")
+    except TvmAndroidError as error:
+        say(
+            'warning: the sample will call some outputs "not checked", since the pipeline '
+            f"cannot run here: {' '.join(error.problem.split())}\n"
+            "Give references under [self_test] in the project file."
+        )
+        return {}
+    return {
+        item.port.name: Expected(array, "a desktop run")
+        for item, array in zip(project.pipeline.outputs, arrays, strict=True)
+    }

@@ -1,0 +1,51 @@
+"""The sources of the apps that go with an SDK."""
+
+from pathlib import Path
+
+from tvm_android.audit.libraries import OPENCL_DRIVERS
+from tvm_android.project.loading import Project
+from tvm_android.project.rendering import render
+from tvm_android.resources import TEMPLATES
+
+APPS = TEMPLATES / "apps"
+
+
+def sample_files(project: Project) -> dict[str, bytes]:
+    """None when the SDK cannot be created without code of the app's own."""
+    if project.open_stages:
+        return {}
+    folder = f"sample/src/main/java/{project.sdk.package.replace('.', '/')}/sample"
+    return {
+        **app_files("sample", project, project.sdk.runtime),
+        f"{folder}/Subject.java": render("sample/Subject.java.j2", project).encode(),
+    }
+
+
+def app_files(app: str, project: Project, runtime: str) -> dict[str, bytes]:
+    """`runtime` is the package that the app finds tvm4j in."""
+    package = f"{project.sdk.package}.{app}"
+    texts = {
+        "AndroidManifest.xml": render(
+            "AndroidManifest.xml.j2",
+            project,
+            app=app,
+            drivers=OPENCL_DRIVERS if project.opencl else (),
+        )
+    }
+    for folder in (APPS / "res", APPS / app / "res"):
+        texts.update(
+            {
+                f"res/{path.relative_to(folder).as_posix()}": _read(path)
+                for path in sorted(folder.rglob("*.xml"))
+            }
+        )
+    for path in sorted((APPS / app / "java").glob("*.java")):
+        text = _read(path).replace("import org.apache.tvm.", f"import {runtime}.")
+        texts[f"java/{package.replace('.', '/')}/{path.name}"] = text.replace(
+            f"package org.apache.tvm.{app};", f"package {package};"
+        )
+    return {f"{app}/src/main/{name}": text.encode() for name, text in texts.items()}
+
+
+def _read(path: Path) -> str:
+    return path.read_text(encoding="utf-8")

@@ -1,0 +1,122 @@
+"""Android phones, through adb."""
+
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tvm_android.errors import InputError, ToolError, suggest
+from tvm_android.tools import process
+
+_STUDIO_SDKS = ("~/Android/Sdk", "~/Library/Android/sdk", "~/AppData/Local/Android/Sdk")
+_ADVICE = {
+    "unauthorized": 'Unlock it, and accept "Allow USB debugging".',
+    "no permissions": "Add a udev rule for it, and join the plugdev group.",
+}
+_INSTALL_ADVICE = {
+    "INSTALL_FAILED_UPDATE_INCOMPATIBLE": (
+        "The installed app was signed with another key. Run `adb -s {serial} uninstall {package}`, "
+        "and give CI one key with TVM_ANDROID_KEYSTORE."
+    ),
+    "INSTALL_FAILED_OLDER_SDK": "Its Android is older than min_sdk.",
+    "INSTALL_FAILED_INSUFFICIENT_STORAGE": "Free some of its storage.",
+    "INSTALL_FAILED_USER_RESTRICTED": 'Turn on "Install via USB" in its developer options.',
+}
+
+
+def find_adb() -> Path | None:
+    homes = (os.environ.get("ANDROID_HOME"), *_STUDIO_SDKS)
+    places = (None, *(Path(home, "platform-tools").expanduser() for home in homes if home))
+    return next(
+        (Path(found) for place in places if (found := shutil.which("adb", path=place))), None
+    )
+
+
+def _adb(*arguments: str | Path, timeout: float = 60) -> process.Finished:
+    if (adb := find_adb()) is None:
+        raise ToolError(
+            "adb is missing.",
+            "Install Android's platform-tools, and put it on PATH or set ANDROID_HOME.",
+        )
+    return process.attempt([adb, *arguments], timeout=timeout)
+
+
+@dataclass(frozen=True)
+class Phone:
+    serial: str
+    state: str
+
+    def adb(self, *arguments: str | Path, timeout: float = 60) -> str:
+        finished = _adb("-s", self.serial, *arguments, timeout=timeout)
+        if finished.returncode != 0:
+            raise ToolError(f"adb {arguments[0]} failed: {process.transcript(finished, 8)}")
+        return finished.stdout
+
+    def shell(self, *words: str) -> str:
+        return self.adb("shell", shlex.join(words))
+
+    def install(self, apk: Path, package: str, abis: Sequence[str]) -> None:
+        if self.state != "device":
+            advice = next(
+                (text for state, text in _ADVICE.items() if self.state.startswith(state)),
+                "Plug it in again, and wait for it to start.",
+            )
+            raise ToolError(
+                f"{self.serial} is {self.state.partition(' (')[0].partition(';')[0]}.", advice
+            )
+        own = self.shell("getprop", "ro.product.cpu.abilist").strip().split(",")
+        if not set(own) & set(abis):
+            raise InputError(
+                f"{self.serial} runs {', '.join(own)}, and the project is built for "
+                f"{', '.join(abis)}.",
+                "Add its ABI to `abis`, if that is arm64-v8a or x86_64.",
+            )
+        try:
+            self.adb("install", "-r", apk, timeout=900)
+        except ToolError as error:
+            advice = next(
+                (text for code, text in _INSTALL_ADVICE.items() if code in error.problem), ""
+            )
+            raise ToolError(
+                error.problem, advice.format(serial=self.serial, package=package)
+            ) from None
+
+    def start(self, package: str, extras: Mapping[str, str | int]) -> None:
+        """Starts the app afresh, with the screen on."""
+        self.shell("input", "keyevent", "KEYCODE_WAKEUP")
+        words = (
+            word
+            for name, value in extras.items()
+            for word in ("--ei" if isinstance(value, int) else "--es", name, str(value))
+        )
+        said = self.shell("am", "start", "-S", "-W", "-n", f"{package}/.MainActivity", *words)
+        if re.search(r"^Error", said, re.M):
+            raise ToolError(f"The app did not start: {said.strip()}")
+
+    def is_running(self, package: str) -> bool:
+        """pidof fails when there is no such process, and only adb itself writes to stderr."""
+        finished = _adb("-s", self.serial, "shell", f"pidof {package}")
+        if finished.stderr.strip():
+            raise ToolError(
+                f"{self.serial} was lost: {finished.stderr.strip()}", "Check its cable."
+            )
+        return bool(finished.stdout.strip())
+
+
+def phones(serials: Sequence[str] = ()) -> list[Phone]:
+    """Those that are named, or else all that are attached, whatever their state."""
+    finished = _adb("devices")
+    if finished.returncode != 0:
+        raise ToolError(f"adb failed: {process.transcript(finished, 8)}")
+    states = dict(re.findall(r"^(.+?)\t(.+?)\r?$", finished.stdout, re.M))
+    if not states:
+        raise ToolError(
+            "No device is attached.",
+            "Plug in a phone with USB debugging turned on, or start an emulator.",
+        )
+    for serial in set(serials) - states.keys():
+        raise InputError(f"No device has the serial '{serial}'.", suggest(serial, states))
+    return [Phone(serial, states[serial]) for serial in dict.fromkeys(serials or states)]

@@ -1,0 +1,63 @@
+package org.apache.tvm.sample;
+
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.apache.tvm.Tensor;
+import org.json.JSONArray;
+import org.json.JSONException;
+import org.json.JSONObject;
+
+/** Times repeated runs. */
+final class Benchmark {
+  private static final int WARM_UP_RUNS = 2;
+  private static final int FEWEST_RUNS = 3;
+  private static final long TIME_LIMIT_NANOSECONDS = 30_000_000_000L;
+
+  private Benchmark() {}
+
+  /** A slow pipeline gets fewer runs than were asked for. */
+  static JSONObject run(Subject subject, Tensor[] inputs, int runs) throws JSONException {
+    for (int run = 0; run < WARM_UP_RUNS; run++) {
+      subject.run(inputs);
+    }
+    JSONArray whole = new JSONArray();
+    Map<String, JSONArray> stages = new LinkedHashMap<>();
+    long began = System.nanoTime();
+    for (int run = 0; run < runs; run++) {
+      long start = System.nanoTime();
+      if (run >= FEWEST_RUNS && start - began > TIME_LIMIT_NANOSECONDS) {
+        break;
+      }
+      subject.run(inputs);
+      whole.put((System.nanoTime() - start) / 1e6);
+      for (Map.Entry<String, Long> stage : subject.timings().entrySet()) {
+        stages.putIfAbsent(stage.getKey(), new JSONArray());
+        stages.get(stage.getKey()).put(stage.getValue() / 1e6);
+      }
+    }
+    JSONObject byStage = new JSONObject();
+    for (Map.Entry<String, JSONArray> stage : stages.entrySet()) {
+      byStage.put(stage.getKey(), summary(stage.getValue()));
+    }
+    return summary(whole).put("times_ms", whole).put("stages", byStage);
+  }
+
+  private static JSONObject summary(JSONArray times) throws JSONException {
+    double[] sorted = new double[times.length()];
+    for (int i = 0; i < sorted.length; i++) {
+      sorted[i] = times.getDouble(i);
+    }
+    Arrays.sort(sorted);
+    return new JSONObject()
+        .put("median_ms", percentile(sorted, 0.5))
+        .put("p95_ms", percentile(sorted, 0.95))
+        .put("runs", sorted.length);
+  }
+
+  private static double percentile(double[] sorted, double share) {
+    double place = share * (sorted.length - 1);
+    double below = sorted[(int) place];
+    return below + (sorted[(int) Math.ceil(place)] - below) * (place % 1);
+  }
+}

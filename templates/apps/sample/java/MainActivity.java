@@ -1,0 +1,75 @@
+package org.apache.tvm.sample;
+
+import android.app.Activity;
+import android.content.Intent;
+import android.os.Build;
+import android.os.Bundle;
+import android.view.View;
+import android.view.WindowManager;
+
+/** Tests and times the SDK as soon as it opens. */
+public final class MainActivity extends Activity implements View.OnClickListener, Runnable {
+  private static final int PICK_PHOTO = 1;
+
+  private Work work;
+
+  @Override
+  protected void onCreate(Bundle state) {
+    super.onCreate(state);
+    setContentView(R.layout.main);
+    getWindow().addFlags(WindowManager.LayoutParams.FLAG_KEEP_SCREEN_ON);
+    for (int button : new int[] {R.id.run, R.id.share, R.id.pick}) {
+      findViewById(button).setOnClickListener(this);
+    }
+    work = (Work) getLastNonConfigurationInstance();
+    if (work == null) {
+      work = new Work(this, new Trial(getIntent()));
+      work.runTrial();
+    }
+    work.listener = this;
+    run();
+  }
+
+  @Override
+  public void run() {
+    new Screen(this).show(work);
+  }
+
+  @Override
+  public Object onRetainNonConfigurationInstance() {
+    return work;
+  }
+
+  @Override
+  protected void onDestroy() {
+    work.listener = null;
+    super.onDestroy();
+  }
+
+  @Override
+  public void onClick(View button) {
+    if (button.getId() == R.id.run) {
+      work.runTrial();
+    } else if (button.getId() == R.id.pick) {
+      Intent pick =
+          new Intent(Intent.ACTION_GET_CONTENT)
+              .setType("image/*")
+              .addCategory(Intent.CATEGORY_OPENABLE);
+      startActivityForResult(Intent.createChooser(pick, getString(R.string.pick)), PICK_PHOTO);
+    } else if (work.report != null) {
+      Intent send =
+          new Intent(Intent.ACTION_SEND)
+              .setType("text/plain")
+              .putExtra(Intent.EXTRA_SUBJECT, Subject.NAME + " on " + Build.MODEL + ".json")
+              .putExtra(Intent.EXTRA_TEXT, work.report.toString());
+      startActivity(Intent.createChooser(send, getString(R.string.share)));
+    }
+  }
+
+  @Override
+  protected void onActivityResult(int request, int result, Intent data) {
+    if (request == PICK_PHOTO && result == RESULT_OK && data != null && data.getData() != null) {
+      work.classify(data.getData());
+    }
+  }
+}

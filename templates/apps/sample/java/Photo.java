@@ -1,0 +1,86 @@
+package org.apache.tvm.sample;
+
+import android.content.ContentResolver;
+import android.graphics.Bitmap;
+import android.graphics.BitmapFactory;
+import android.graphics.Matrix;
+import android.media.ExifInterface;
+import android.net.Uri;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.tvm.Image;
+import org.apache.tvm.Prediction;
+
+/** A picture that the user chose, and what the pipeline makes of it. */
+final class Photo {
+  private static final int LONGEST_SIDE = 1600;
+  private static final int SHOWN = 5;
+
+  final Bitmap bitmap;
+
+  /** Scores by label, best first. */
+  final Map<String, Double> labels = new LinkedHashMap<>();
+
+  Photo(ContentResolver resolver, Uri uri, Subject subject) throws IOException {
+    bitmap = upright(resolver, uri);
+    int width = bitmap.getWidth();
+    int[] pixels = new int[width * bitmap.getHeight()];
+    bitmap.getPixels(pixels, 0, width, 0, 0, width, bitmap.getHeight());
+    subject.run(Image.argb(pixels, width, bitmap.getHeight()));
+    List<Prediction> predictions = subject.predictions();
+    if (predictions != null) {
+      for (Prediction prediction : predictions) {
+        labels.putIfAbsent(prediction.label(), (double) prediction.score());
+      }
+    } else if (!subject.results().isEmpty()) {
+      rank(SelfTest.reals(subject.results().values().iterator().next()));
+    }
+  }
+
+  /** With no top_k stage, the first output's largest values stand in. */
+  private void rank(double[] scores) {
+    for (int place = 0; place < Math.min(SHOWN, scores.length); place++) {
+      int best = 0;
+      for (int i = 1; i < scores.length; i++) {
+        best = scores[i] > scores[best] ? i : best;
+      }
+      labels.putIfAbsent("#" + best, scores[best]);
+      scores[best] = Double.NEGATIVE_INFINITY;
+    }
+  }
+
+  private static Bitmap upright(ContentResolver resolver, Uri uri) throws IOException {
+    BitmapFactory.Options options = new BitmapFactory.Options();
+    options.inJustDecodeBounds = true;
+    decode(resolver, uri, options);
+    options.inJustDecodeBounds = false;
+    options.inSampleSize = 1;
+    while (Math.max(options.outWidth, options.outHeight) / options.inSampleSize > LONGEST_SIDE) {
+      options.inSampleSize *= 2;
+    }
+    Bitmap stored = decode(resolver, uri, options);
+    if (stored == null) {
+      throw new IOException("That file is not a picture that Android can read.");
+    }
+    int orientation;
+    try (InputStream stream = resolver.openInputStream(uri)) {
+      orientation = new ExifInterface(stream).getAttributeInt(ExifInterface.TAG_ORIENTATION, 1);
+    }
+    Matrix turn = new Matrix();
+    if (orientation >= 2 && orientation <= 8) {
+      turn.setRotate(new int[] {0, 180, 180, 90, 90, 270, 270}[orientation - 2]);
+      turn.postScale(new int[] {-1, 1, -1, -1, 1, -1, 1}[orientation - 2], 1);
+    }
+    return Bitmap.createBitmap(stored, 0, 0, stored.getWidth(), stored.getHeight(), turn, false);
+  }
+
+  private static Bitmap decode(ContentResolver resolver, Uri uri, BitmapFactory.Options options)
+      throws IOException {
+    try (InputStream stream = resolver.openInputStream(uri)) {
+      return BitmapFactory.decodeStream(stream, null, options);
+    }
+  }
+}

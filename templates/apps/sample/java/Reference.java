@@ -1,0 +1,81 @@
+package org.apache.tvm.sample;
+
+import android.content.res.AssetManager;
+import java.io.ByteArrayOutputStream;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import org.apache.tvm.TVMType;
+import org.apache.tvm.Tensor;
+import org.apache.tvm.TensorSpec;
+import org.json.JSONArray;
+import org.json.JSONException;
+import org.json.JSONObject;
+
+/** The inputs to run on, and the outputs that they should give, from the app's assets. */
+final class Reference {
+  private static final String FOLDER = "self-test/";
+
+  final Tensor[] inputs;
+
+  /** By output. Each has a source and a tolerance, and a tensor unless its stage is skipped. */
+  final JSONObject outputs;
+
+  private final AssetManager assets;
+
+  Reference(AssetManager assets, List<TensorSpec> specs) throws IOException, JSONException {
+    this.assets = assets;
+    JSONObject index = index();
+    outputs = index == null ? new JSONObject() : index.getJSONObject("outputs");
+    inputs = new Tensor[specs.size()];
+    for (int i = 0; i < inputs.length; i++) {
+      inputs[i] =
+          index == null
+              ? madeUp(specs.get(i))
+              : tensor(index.getJSONArray("inputs").getJSONObject(i));
+    }
+  }
+
+  Tensor tensor(JSONObject entry) throws IOException, JSONException {
+    JSONArray sizes = entry.getJSONArray("shape");
+    long[] shape = new long[sizes.length()];
+    for (int axis = 0; axis < shape.length; axis++) {
+      shape[axis] = sizes.getLong(axis);
+    }
+    Tensor tensor = Tensor.empty(shape, new TVMType(entry.getString("dtype")));
+    tensor.copyFromRaw(read(entry.getString("file")));
+    return tensor;
+  }
+
+  /** Null if there is none for these models. Only `tvm-android build --apk` writes it. */
+  private JSONObject index() throws IOException, JSONException {
+    try {
+      JSONObject index = new JSONObject(new String(read("index.json"), StandardCharsets.UTF_8));
+      return Subject.MODELS.equals(index.getString("models")) ? index : null;
+    } catch (FileNotFoundException missing) {
+      return null;
+    }
+  }
+
+  private byte[] read(String name) throws IOException {
+    try (InputStream stream = assets.open(FOLDER + name)) {
+      ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+      byte[] block = new byte[1 << 16];
+      for (int count = stream.read(block); count >= 0; count = stream.read(block)) {
+        bytes.write(block, 0, count);
+      }
+      return bytes.toByteArray();
+    }
+  }
+
+  /** Zeros, with 1 for each size that varies. */
+  private static Tensor madeUp(TensorSpec spec) {
+    long[] shape = spec.shape();
+    for (int axis = 0; axis < shape.length; axis++) {
+      shape[axis] = shape[axis] < 0 ? 1 : shape[axis];
+    }
+    return Tensor.empty(shape, spec.dtype());
+  }
+}

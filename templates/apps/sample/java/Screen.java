@@ -1,0 +1,154 @@
+package org.apache.tvm.sample;
+
+import android.app.Activity;
+import android.view.View;
+import android.view.ViewGroup;
+import android.widget.ImageView;
+import android.widget.TextView;
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.Map;
+import org.json.JSONArray;
+import org.json.JSONObject;
+
+/** Fills the layout from the work so far. */
+final class Screen {
+  private final Activity activity;
+
+  Screen(Activity activity) {
+    this.activity = activity;
+  }
+
+  void show(Work work) {
+    boolean done = work.report != null;
+    JSONObject report = done ? work.report : new JSONObject();
+    text(R.id.title).setText(Subject.NAME);
+    text(R.id.version).setText(activity.getString(R.string.version, Subject.VERSION));
+    showStatus(text(R.id.verdict), report.optString("status"));
+    fill(text(R.id.explanation), report.optString("problem"));
+    reveal(R.id.progress, !done);
+    reveal(R.id.run, done);
+    reveal(R.id.share, done);
+    ViewGroup rows = emptied(R.id.outputs);
+    JSONArray outputs = report.optJSONArray("outputs");
+    for (int i = 0; outputs != null && i < outputs.length(); i++) {
+      JSONObject output = outputs.optJSONObject(i);
+      showStatus(
+          row(rows, output.optString("name"), "", output.optString("detail")),
+          output.optString("status"));
+    }
+    showPhoto(work);
+    if (reveal(R.id.benchmark_card, report.has("benchmark"))) {
+      showBenchmark(report, report.optJSONObject("benchmark"));
+    }
+    if (reveal(R.id.phone_card, report.has("phone"))) {
+      showPhone(report.optJSONObject("phone"));
+    }
+  }
+
+  private void showStatus(TextView view, String status) {
+    int place =
+        Arrays.asList(SelfTest.PASS, SelfTest.FAIL, SelfTest.NOT_CHECKED, "").indexOf(status);
+    view.setText(
+        new int[] {R.string.passed, R.string.failed, R.string.not_checked, R.string.running}
+            [place]);
+    view.setTextColor(
+        activity.getColor(
+            new int[] {R.color.good, R.color.bad, R.color.doubtful, R.color.faint}[place]));
+  }
+
+  private void showPhoto(Work work) {
+    reveal(R.id.photo_card, Subject.TAKES_PHOTOS);
+    ViewGroup rows = emptied(R.id.labels);
+    if (reveal(R.id.photo, work.photo != null)) {
+      ((ImageView) activity.findViewById(R.id.photo)).setImageBitmap(work.photo.bitmap);
+      for (Map.Entry<String, Double> label : work.photo.labels.entrySet()) {
+        row(rows, label.getKey(), String.format(Locale.US, "%.3f", label.getValue()), "");
+      }
+    } else if (work.photoProblem != null) {
+      row(rows, work.photoProblem, "", "");
+    }
+  }
+
+  private void showBenchmark(JSONObject report, JSONObject benchmark) {
+    ((ImageView) activity.findViewById(R.id.chart))
+        .setImageDrawable(new LatencyChart(activity, benchmark.optJSONArray("times_ms")));
+    ViewGroup rows = emptied(R.id.timings);
+    row(
+        rows,
+        activity.getString(R.string.whole),
+        spread(benchmark),
+        activity.getString(R.string.median, benchmark.optInt("runs")));
+    JSONObject stages = benchmark.optJSONObject("stages");
+    for (int i = 0; i < stages.length(); i++) {
+      String name = stages.names().optString(i);
+      JSONObject place = report.optJSONObject("devices").optJSONObject(name);
+      String note =
+          place == null
+              ? ""
+              : (place.optString("device").equals("cpu") ? "CPU: " : "OpenCL: ")
+                  + place.optString("reason");
+      row(rows, name, spread(stages.optJSONObject(name)), note);
+    }
+    row(
+        rows,
+        R.string.load,
+        activity.getString(R.string.milliseconds, report.optDouble("load_ms")));
+    row(
+        rows,
+        R.string.memory,
+        activity.getString(R.string.megabytes, report.optDouble("memory_mb")));
+  }
+
+  private void showPhone(JSONObject phone) {
+    ViewGroup rows = emptied(R.id.phone);
+    row(rows, R.string.model, phone.optString("model"));
+    row(rows, R.string.android_version, phone.optString("android"));
+    row(rows, R.string.abi, phone.optString("abi"));
+    row(
+        rows,
+        R.string.page_size,
+        activity.getString(R.string.kilobytes, phone.optInt("page_size") / 1024));
+    row(rows, R.string.opencl, phone.optString("opencl"));
+  }
+
+  private String spread(JSONObject times) {
+    return activity.getString(
+        R.string.spread, times.optDouble("median_ms"), times.optDouble("p95_ms"));
+  }
+
+  private void row(ViewGroup rows, int name, String value) {
+    row(rows, activity.getString(name), value, "");
+  }
+
+  /** Returns the view of its value. */
+  private TextView row(ViewGroup rows, String name, String value, String note) {
+    View row = activity.getLayoutInflater().inflate(R.layout.row, rows, false);
+    rows.addView(row);
+    fill((TextView) row.findViewById(R.id.name), name);
+    fill((TextView) row.findViewById(R.id.note), note);
+    TextView view = (TextView) row.findViewById(R.id.value);
+    view.setText(value);
+    return view;
+  }
+
+  private static void fill(TextView view, String text) {
+    view.setText(text);
+    view.setVisibility(text.isEmpty() ? View.GONE : View.VISIBLE);
+  }
+
+  private boolean reveal(int id, boolean shown) {
+    activity.findViewById(id).setVisibility(shown ? View.VISIBLE : View.GONE);
+    return shown;
+  }
+
+  private ViewGroup emptied(int id) {
+    ViewGroup rows = (ViewGroup) activity.findViewById(id);
+    rows.removeAllViews();
+    return rows;
+  }
+
+  private TextView text(int id) {
+    return (TextView) activity.findViewById(id);
+  }
+}

@@ -1,0 +1,100 @@
+package org.apache.tvm.sample;
+
+import android.content.Intent;
+import android.content.res.AssetManager;
+import android.util.Base64;
+import android.util.Log;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.LinkedHashMap;
+import java.util.Locale;
+import java.util.Map;
+import org.apache.tvm.Options;
+import org.apache.tvm.Placement;
+import org.apache.tvm.TVMException;
+import org.json.JSONArray;
+import org.json.JSONException;
+import org.json.JSONObject;
+
+/** One self-test and benchmark, as the launching intent asks. Its report is what gets shared. */
+final class Trial {
+  private static final String TAG = "TvmAndroid";
+  private static final int LOG_LINE = 3000;
+
+  private final String id;
+  private final int runs;
+  private final String device;
+  private final int threads;
+
+  Trial(Intent intent) {
+    id = intent.getStringExtra("id");
+    runs = Math.min(intent.getIntExtra("runs", 50), 10_000);
+    device = intent.hasExtra("device") ? intent.getStringExtra("device") : "auto";
+    threads = intent.getIntExtra("threads", 0);
+  }
+
+  Subject open() {
+    return new Subject(
+        new Options()
+            .threads(threads)
+            .device(Options.Device.valueOf(device.toUpperCase(Locale.US))));
+  }
+
+  /** Whatever goes wrong becomes a failure in the report. */
+  JSONObject run(AssetManager assets) {
+    Map<String, Object> report = new LinkedHashMap<>();
+    report.put("sdk", Subject.NAME);
+    report.put("version", Subject.VERSION);
+    try {
+      fill(report, assets);
+    } catch (IOException | JSONException | RuntimeException | OutOfMemoryError failure) {
+      report.put("status", SelfTest.FAIL);
+      report.put(
+          "problem", failure instanceof TVMException ? failure.getMessage() : failure.toString());
+    }
+    JSONObject json = new JSONObject(report);
+    log(json);
+    return json;
+  }
+
+  private void fill(Map<String, Object> report, AssetManager assets)
+      throws IOException, JSONException {
+    JSONObject phone = Phone.describe();
+    report.put("phone", phone);
+    double idle = Phone.residentMegabytes();
+    long start = System.nanoTime();
+    try (Subject subject = open()) {
+      report.put("load_ms", (System.nanoTime() - start) / 1e6);
+      JSONObject devices = new JSONObject();
+      for (Placement placement : subject.placements()) {
+        String chosen = placement.device().name().toLowerCase(Locale.US);
+        devices.put(
+            placement.stage(),
+            new JSONObject().put("device", chosen).put("reason", placement.reason()));
+      }
+      report.put("devices", devices);
+      Reference reference = new Reference(assets, subject.inputs());
+      JSONArray outputs = SelfTest.run(subject, reference);
+      report.put("status", SelfTest.verdict(outputs));
+      report.put("outputs", outputs);
+      report.put("memory_mb", Math.max(0, Phone.residentMegabytes() - idle));
+      if (runs > 0) {
+        report.put("benchmark", Benchmark.run(subject, reference.inputs, runs));
+      }
+    } finally {
+      phone.put("opencl", device.equals("cpu") ? "not opened" : Phone.opencl());
+    }
+  }
+
+  /** For `tvm-android device`: the id, a part's number, how many there are, and its Base64. */
+  private void log(JSONObject report) {
+    String text =
+        Base64.encodeToString(report.toString().getBytes(StandardCharsets.UTF_8), Base64.NO_WRAP);
+    int parts = (text.length() + LOG_LINE - 1) / LOG_LINE;
+    for (int part = 0; id != null && part < parts; part++) {
+      String piece =
+          text.substring(part * LOG_LINE, Math.min(text.length(), (part + 1) * LOG_LINE));
+      Log.i(TAG, id + " " + part + " " + parts + " " + piece);
+    }
+  }
+}

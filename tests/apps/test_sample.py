@@ -1,0 +1,187 @@
+"""The sample APK: independent tools accept it, and its real Activity runs with real JNI."""
+
+import json
+import os
+import re
+import shutil
+import zipfile
+
+import numpy as np
+import pytest
+
+import tvm_android
+from support import old, zoo
+from support.projects import cli, project, refused, write_config
+from support.robolectric import edited_apk, run_robolectric
+from support.tools import program
+from tvm_android.execution.desktop import build_for_desktop
+from tvm_android.execution.phones import parse_report
+from tvm_android.execution.references import ASSETS, self_test_files
+from tvm_android.project.config import read_config
+from tvm_android.project.loading import load_project
+from tvm_android.tools import gradle, process
+from tvm_android.tools.jdk import require_jdk
+
+
+def tool(name, *arguments):
+    return process.run(f"run {name}", [program(name), *arguments])
+
+
+def signer(apk):
+    return re.search(r"certificate DN: (.*)", tool("apksigner", "verify", "--print-certs", apk))[1]
+
+
+def test_independent_tools_accept_it(colours):
+    assert signer(colours.apk) == "CN=tvm-android-debug"
+    badging = tool("aapt2", "dump", "badging", colours.apk)
+    for fact in (
+        "name='com.example.demo.sample'",
+        "targetSdkVersion:'36'",
+        "launchable-activity",
+        "native-code: 'arm64-v8a'",
+        "icon",
+    ):
+        assert fact in badging
+    assert "INTERNET" not in badging
+    assert "Checksum verified" in tool("dexdump", "-c", colours.apk)
+    with zipfile.ZipFile(colours.apk) as apk, zipfile.ZipFile(colours.aar) as aar:
+        library = apk.read("lib/arm64-v8a/libcom_example_demo.so")
+        assert library == aar.read("jni/arm64-v8a/libcom_example_demo.so")
+    assert colours.apk.read_bytes().index(library) % 16384 == 0
+
+
+def test_the_app_uses_only_api_24(colours, sniff):
+    assert sniff(colours.folder / "sample/build/portable/classes") == "broken: false"
+
+
+def test_the_audit_finds_each_fault(colours, tmp_path):
+    def findings(path):
+        return "\n".join(
+            f"{item['where']} {item['problem']}" for item in tvm_android.verify(path)["findings"]
+        )
+
+    assert findings(colours.apk) == ""
+    data = bytearray(colours.apk.read_bytes())
+    data[data.index(b"dex\n03") + 200] ^= 1
+    (tmp_path / "changed.apk").write_bytes(data)
+    assert "changed since it was signed" in findings(tmp_path / "changed.apk")
+
+    def unexported(name, data):
+        return (
+            data.replace(*(word.encode("utf-16-le") for word in ("exported", "imported")))
+            if name == "AndroidManifest.xml"
+            else data
+        )
+
+    said = findings(edited_apk(colours.apk, tmp_path / "bad.apk", unexported))
+    for fault in ("not signed", "multiple of 16384", 'exported="true"'):
+        assert fault in said
+    assert "not binary XML" in findings(
+        edited_apk(colours.apk, tmp_path / "cut.apk", lambda _, data: data[:90])
+    )
+
+
+def tour(colours, apk, folder):
+    libraries = build_for_desktop(load_project(read_config(colours.folder)), {}).libraries
+    run_robolectric("SampleTour", colours.folder / "sample", apk, libraries, folder)
+    return (folder / "screen.txt").read_text(), json.loads((folder / "shared.json").read_text())
+
+
+def test_the_self_test_passes(colours, tmp_path):
+    screen, report = tour(colours, colours.apk, tmp_path)
+    assert screen.startswith("Demo\nVersion 1.0.0\nPass\n")
+    assert re.search(r"red\n0\.9\d\d\ngreen\n0\.0\d\d\nblue", screen)
+    assert [(item["status"], item["reference"]) for item in report["outputs"]] == [
+        ("pass", "ONNX Runtime"),
+        ("pass", "a desktop run"),
+        ("pass", "a desktop run"),
+    ]
+    timing = report["benchmark"]
+    assert list(timing["stages"]) == ["colours", "best"]
+    assert [timing["median_ms"], timing["p95_ms"]] == pytest.approx(
+        np.percentile(timing["times_ms"], (50, 95))
+    )
+    log = (tmp_path / "log.txt").read_text()
+    assert parse_report(log, "abc") == report
+    assert log.count("abc 0 ") == 1, "Rotation started the run again."
+    assert (tmp_path / "light.png").read_bytes() != (tmp_path / "dark.png").read_bytes()
+
+
+def test_a_corrupted_reference_fails(colours, tmp_path):
+    def corrupt(name, data):
+        return (
+            (np.frombuffer(data, "float32") * np.float32(1.01)).tobytes()
+            if name.endswith("output0.bin")
+            else data
+        )
+
+    screen, report = tour(colours, edited_apk(colours.apk, tmp_path / "a.apk", corrupt), tmp_path)
+    assert "1.0.0\nFail\n" in screen
+    assert [item["status"] for item in report["outputs"]] == ["fail", "pass", "pass"]
+    assert report["outputs"][0]["error"] == pytest.approx(0.01, rel=0.05)
+
+
+def test_with_no_reference_nothing_passes(colours, tmp_path):
+    apk = edited_apk(
+        colours.apk, tmp_path / "a.apk", lambda name, data: None if "self-test" in name else data
+    )
+    screen, report = tour(colours, apk, tmp_path)
+    assert (report["status"], "Pass" in screen) == ("not checked", False)
+
+
+def test_where_references_come_from(shelf, tmp_path):
+    def sources(body):
+        index = json.loads(self_test_files(project(tmp_path, body))[f"{ASSETS}/index.json"])
+        return {name: item["source"] for name, item in index["outputs"].items()}
+
+    np.save(tmp_path / "x.npy", zoo.noise(1, 8))
+    np.save(tmp_path / "probs.npy", zoo.classify(zoo.noise(1, 8))[0].astype("float64"))
+    files = 'self_test = { inputs.x = "x.npy", outputs.output0 = "probs.npy" }\n'
+    assert sources(f'{files}models.m.artifacts = ["{shelf}/classifier"]') == {
+        "output0": "probs.npy",
+        "output1": "a desktop run",
+    }
+    assert sources(f'{files}models.m.artifacts = ["{shelf}/classifier/arm64-v8a.tar"]') == {
+        "output0": "probs.npy"
+    }
+    assert sources(f'models.m.artifacts = ["{old.OLD}/head/aarch64-android-cpu/factory.tar"]') == {}
+    for table, cause in (
+        ('outputs.output0 = "probs.npy"', "not the inputs x"),
+        ('inputs.y = "x.npy"', "no input 'y'"),
+        ('inputs.x = "probs.npy"', "must be float32[1, 8]"),
+    ):
+        write_config(tmp_path, f'self_test.{table}\nmodels.m.artifacts = ["{shelf}/classifier"]')
+        assert cause in refused("build", tmp_path, "--apk")
+
+
+def test_the_users_key_and_its_password(colours, tmp_path, monkeypatch):
+    password, store = "s3cret & 'more'", tmp_path / "ci.jks"
+    options = (
+        "-genkeypair -alias ci -keyalg EC -dname CN=ci -storetype JKS -keypass another -storepass"
+    )
+    process.run(
+        "make a key",
+        [require_jdk().tool("keytool"), *options.split(), password, "-keystore", store],
+    )
+    copy = shutil.copytree(colours.folder, tmp_path / "a projèct")
+    monkeypatch.setenv("TVM_ANDROID_KEYSTORE", str(store))
+    assert "PASSWORD is not" in refused("build", copy, "--apk")
+    monkeypatch.setenv("TVM_ANDROID_KEYSTORE_PASSWORD", password)
+    results = [cli("build", copy, "--apk")]
+    assert "cannot use the key" in results[0].stderr
+    monkeypatch.setenv("TVM_ANDROID_KEY_PASSWORD", "another")
+    results.append(cli("build", copy, "--apk"))
+    assert signer(copy / "dist/demo-1.0.0-sample.apk") == "CN=ci"
+    written = [*copy.rglob("*"), *(gradle.cache_root() / "gradle/daemon").rglob("*.log")]
+    assert not any(password.encode() in path.read_bytes() for path in written if path.is_file())
+    assert not any(password in result.output for result in results)
+
+
+@pytest.mark.skipif(
+    not os.environ.get("ANDROID_HOME"),
+    reason="Only Google's servers have the Android SDK and its plugin",
+)
+def test_the_android_gradle_plugin_builds_it(colours, tmp_path):
+    copy = shutil.copytree(colours.folder, tmp_path / "copy")
+    gradle.run_gradle(copy, ":sample:assembleDebug", online=True)
+    assert tvm_android.verify(copy / "sample/build/outputs/apk/debug/sample-debug.apk")["ok"]
