@@ -59,7 +59,7 @@ def model_loops(title: str, model: onnx.ModelProto, folder: Path) -> None:
     settle_shapes(model, {})
     fold_constants(model)
     _, library = optimize(import_onnx(model), float16=False, use_winograd=True)
-    (folder / "kernels.cc").write_text(kernel_source(library.sources()))
+    (folder / "kernels.cc").write_text(kernel_source(list(library.sources().values())))
     Toolchain(ARM64).compile(
         folder / "kernels.cc",
         folder / "kernels.s",

@@ -50,7 +50,7 @@ def sniff(tmp_path):
         class Sniff {
           public static void main(String[] args) throws Exception {
             SignatureChecker checker = new SignatureChecker(new java.io.FileInputStream(args[0]),
-                java.util.Set.of("com.example.*"), new org.codehaus.mojo.animal_sniffer.logging.PrintWriterLogger(System.out));
+                java.util.Set.of("com.example.*", "org.apache.tvm.*"), new org.codehaus.mojo.animal_sniffer.logging.PrintWriterLogger(System.out));
             checker.setSourcePath(java.util.List.of());
             checker.process(new java.io.File(args[1]));
             System.out.print("broken: " + checker.isSignatureBroken());

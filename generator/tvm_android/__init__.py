@@ -15,20 +15,25 @@ if TYPE_CHECKING:
     from tvm_android.commands.demonstration import demo
     from tvm_android.commands.devices import device_bench, device_test
     from tvm_android.commands.running import bench, run
+    from tvm_android.commands.serving import rpc_serve
+    from tvm_android.tuning.linking import link_library, meta_schedule_builder
 
 _HOMES = {
-    "new": "building",
-    "build": "building",
-    "inspect": "checking",
-    "verify": "checking",
-    "doctor": "checking",
-    "run": "running",
-    "bench": "running",
-    "compile": "compiling",
-    "export_module": "compiling",
-    "demo": "demonstration",
-    "device_test": "devices",
-    "device_bench": "devices",
+    "new": "commands.building",
+    "build": "commands.building",
+    "inspect": "commands.checking",
+    "verify": "commands.checking",
+    "doctor": "commands.checking",
+    "run": "commands.running",
+    "bench": "commands.running",
+    "compile": "commands.compiling",
+    "export_module": "commands.compiling",
+    "rpc_serve": "commands.serving",
+    "link_library": "tuning.linking",
+    "meta_schedule_builder": "tuning.linking",
+    "demo": "commands.demonstration",
+    "device_test": "commands.devices",
+    "device_bench": "commands.devices",
 }
 
 __all__ = [
@@ -45,7 +50,10 @@ __all__ = [
     "doctor",
     "export_module",
     "inspect",
+    "link_library",
+    "meta_schedule_builder",
     "new",
+    "rpc_serve",
     "run",
     "verify",
 ]
@@ -54,4 +62,4 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.commands.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

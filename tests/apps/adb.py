@@ -55,6 +55,11 @@ def logcat(serial, started, arguments):
     if "crash" in arguments:
         fresh = {"java": JAVA_CRASH, "native": NATIVE_CRASH}.get(serial, "")
         print("--------- beginning of crash", OLD_CRASH, fresh * started.exists(), sep="\n")
+    elif serial == "tuning":
+        print("12-24 09:00:00.000 I/TvmAndroid( 1111): Listening on 127.0.0.1:1")
+        print(
+            "12-25 10:00:00.000 I/TvmAndroid( 4242): Listening on 127.0.0.1:9091" * started.exists()
+        )
     elif serial not in ("java", "native", "killed", "slow"):
         words = json.loads(started.read_text())
         identity, runs = (words[words.index(name) + 1] for name in ("id", "runs"))

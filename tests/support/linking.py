@@ -38,7 +38,11 @@ def library(path, inputs, target=ARM64, *, flags=None, needed=("libm", "libc")):
     toolchain.link(
         path,
         [*sorted(work.glob("*.o")), *linked, *system],
-        ["-shared", *(pages(16384) if flags is None else flags)],
+        ["-shared", *pages(16384)]
+        if flags is None
+        else flags
+        if "-pie" in flags
+        else ["-shared", *flags],
     )
     return path
 

@@ -1,8 +1,10 @@
 """The rules that AARs and APKs share: for their manifests and their native libraries."""
 
+import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain, pairwise
 from xml.etree.ElementTree import Element
 
 from tvm_android.audit.findings import Finding
@@ -13,6 +15,7 @@ from tvm_android.errors import InputError, some
 ANDROID = "{http://schemas.android.com/apk/res/android}"
 MANIFEST = "AndroidManifest.xml"
 
+_RPC = re.compile(rb"tvma\.rpc\.Serve|rpc\.ServerLoop|rpc\._ServerLoop")
 _ARCHITECTURES = {"arm64-v8a": "arm64", "x86_64": "x86_64", "armeabi-v7a": "armv7", "x86": "x86"}
 
 
@@ -45,6 +48,27 @@ def manifest_findings(manifest: Element, opened: set[str]) -> Iterator[Finding]:
             f"has no uses-native-library for {some(sorted(undeclared))}, so OpenCL cannot be "
             "opened from Android 12",
         )
+
+
+def rpc_findings(
+    archive: zipfile.ZipFile, paths: Sequence[str], tuner: Element | None
+) -> Iterator[Finding]:
+    """`tuner` is the manifest, if this is the one kind of package that may have an RPC server."""
+    if tuner is None:
+        for path in paths:
+            with archive.open(path) as library:
+                blocks = iter(lambda: library.read(1 << 22), b"")
+                if any(_RPC.search(b"".join(pair)) for pair in pairwise(chain([b""], blocks))):
+                    yield Finding(
+                        path,
+                        "has an RPC server, which runs whatever code it is sent. Only the "
+                        "tuner's APK may",
+                    )
+    elif all(
+        item.get(f"{ANDROID}name") != "android.permission.INTERNET"
+        for item in tuner.iter("uses-permission")
+    ):
+        yield Finding(MANIFEST, "lacks the INTERNET permission, which even a loopback socket needs")
 
 
 def native_findings(

@@ -11,7 +11,13 @@ from tvm_android.artifacts.files import MAX_UNPACKED_BYTES, read_file
 from tvm_android.audit.aar import aar_findings
 from tvm_android.audit.apk import apk_findings
 from tvm_android.audit.binary_xml import read_binary_xml
-from tvm_android.audit.common import MANIFEST, api_level, manifest_findings, native_findings
+from tvm_android.audit.common import (
+    MANIFEST,
+    api_level,
+    manifest_findings,
+    native_findings,
+    rpc_findings,
+)
 from tvm_android.audit.findings import Audit, Finding
 from tvm_android.audit.libraries import SMALL_PAGES
 from tvm_android.errors import InputError
@@ -63,11 +69,17 @@ def _audit(path: Path, archive: zipfile.ZipFile) -> Audit:
     }
     opened: set[str] = set()
     findings += native_findings(archive, list(libraries), api, opened)
+    package = None if manifest is None else manifest.get("package")
+    findings += rpc_findings(
+        archive,
+        list(libraries),
+        manifest if is_apk and (package or "").endswith(".tuner") else None,
+    )
     findings += () if manifest is None else manifest_findings(manifest, opened)
     findings += apk_findings(path, archive, manifest) if is_apk else aar_findings(archive, api)
     return Audit(
         path,
-        None if manifest is None else manifest.get("package"),
+        package,
         min_sdk,
         libraries,
         tuple(findings),

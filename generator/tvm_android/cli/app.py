@@ -70,6 +70,7 @@ def new(as_json: bool, **options: Any) -> None:
 @main.command()
 @click.argument("folder", default=".", metavar="[DIR]")
 @click.option("--apk", is_flag=True, help="Build the sample app too.")
+@click.option("--tuner", is_flag=True, help="Build the RPC server's app too.")
 @json_option
 def build(as_json: bool, **options: Any) -> None:
     """Update a project from its file, and build its AAR."""
@@ -135,6 +136,15 @@ def bench(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 )
 @click.option("--tolerance", type=float, help="The error allowed, over an output's largest value.")
 @click.option("--opencl", is_flag=True, help="Add a build for the GPU beside the CPU's.")
+@click.option(
+    "--records", metavar="FILE", help="Tuning records to use.  [default with --tune: beside --out]"
+)
+@click.option("--tune", is_flag=True, help="Search for faster kernels on an RPC server.")
+@click.option("--trials", type=int, help="In all, counting those in the records.  [default: 512]")
+@click.option("--tune-seconds", type=float, help="Stop searching after this long.")
+@click.option("--rpc", metavar="HOST:PORT", help="The server.  [default: one on this machine]")
+@click.option("--tracker", metavar="HOST:PORT", help="A tracker, in place of --rpc.")
+@click.option("--key", default="", help="The server's key.")
 @json_option
 def compile_model(
     shapes: tuple[str, ...],

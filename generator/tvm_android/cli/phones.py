@@ -1,6 +1,8 @@
 """The commands that reach a phone."""
 
+import signal
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -8,6 +10,7 @@ import click
 import tvm_android
 from tvm_android.cli import reports
 from tvm_android.cli.common import Commands, device_option, json_option, show, threads_option
+from tvm_android.errors import ToolError
 
 
 @click.group(cls=Commands)
@@ -55,3 +58,38 @@ def test(as_json: bool, **options: Any) -> None:
 def bench(as_json: bool, **options: Any) -> None:
     """Check and time the models on each phone."""
     _finish(tvm_android.device_bench(**options), as_json)
+
+
+@click.group(cls=Commands)
+def rpc() -> None:
+    """Serve TVM's RPC, for tuning."""
+
+
+@rpc.command()
+@click.argument("folder", metavar="DIR")
+@click.option("--serial", help="Serve from this phone, through adb.  [default: this machine]")
+@click.option(
+    "--host", default="127.0.0.1", show_default=True, help="Whoever reaches it can run any code."
+)
+@click.option("--port", type=int, default=9090, show_default=True)
+@click.option("--tracker", metavar="HOST:PORT")
+@click.option("--key", default="", help="What clients must ask for.")
+@click.option(
+    "--upload-limit", type=int, default=128, show_default=True, help="Megabytes for each session."
+)
+@click.option(
+    "--call-timeout",
+    type=float,
+    default=120,
+    show_default=True,
+    help="Seconds after which a call counts as hung.",
+)
+@json_option
+def serve(as_json: bool, **options: Any) -> None:
+    """Run an RPC server with the project's runtime, until Ctrl-C."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), tvm_android.rpc_serve(**options) as server:
+        address = {"host": server.host, "port": server.port, "key": server.key}
+        show(address, as_json, lambda _: [f"Serving on {server.host}:{server.port}"])
+        server.wait()
+        raise ToolError("The RPC server stopped.", "On a phone, keep its app open.")

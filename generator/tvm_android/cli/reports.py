@@ -100,6 +100,8 @@ def compilation(report: Report) -> Iterator[str]:
             "  The OpenCL build was not run, for lack of a suitable driver here. AUTO checks it "
             "on each phone."
         )
+    for target, kernels in report.get("tuned", {}).items():
+        yield f"  Tuned for {target}, from {report['records']}: {some(kernels) or 'no kernel'}"
     if slow := report["without_rule"]:
         shares = some(f"{name} {share:.1%}" for name, share in slow.items())
         yield f"  Operators without a rule take {sum(slow.values()):.1%} of the time: {shares}"
@@ -151,3 +153,5 @@ def build(report: Report) -> Iterator[str]:
     )
     if report["apk"]:
         yield f"Sample: {report['apk']}"
+    if report["tuner"]:
+        yield f"Tuner: {report['tuner']}"

@@ -24,6 +24,7 @@ from tvm_android.project.creation import (
 from tvm_android.project.loading import Project, load_project
 from tvm_android.project.ownership import RECORD, Content, refresh
 from tvm_android.project.rendering import project_files
+from tvm_android.project.tuner import tuner_files
 from tvm_android.targets import parse_abi, parse_cpu_features
 from tvm_android.tools.gradle import run_gradle, wrapper_files
 from tvm_android.tools.keys import signing_environment
@@ -36,6 +37,7 @@ class Built:
     java_class: str
     aar: Path | None
     apk: Path | None = None
+    tuner: Path | None = None
 
 
 def new(
@@ -83,7 +85,7 @@ def new(
     return _built(project, out, aar and out / aar.relative_to(folder))
 
 
-def build(folder: str | Path = ".", *, apk: bool = False) -> Built:
+def build(folder: str | Path = ".", *, apk: bool = False, tuner: bool = False) -> Built:
     """Brings a project up to date with its file, and builds and audits its AAR, and any apps."""
     project = load_project(read_config(Path(folder).expanduser()))
     if apk and project.open_stages:
@@ -92,10 +94,11 @@ def build(folder: str | Path = ".", *, apk: bool = False) -> Built:
             'Name its source in the project file: implementation = "path/to/Class.java".',
         )
     jobs = [project.native_job(target) for target in project.targets]
-    apps = ["sample"] if apk else []
+    apps = [app for app, wanted in (("sample", apk), ("tuner", tuner)) if wanted]
     with FileLock((project.config.folder / RECORD).with_name("lock")):
         _generate(project, jobs, apps)
-        return _built(project, project.config.folder, *_package(project, apps))
+        made = dict(zip(["aar", *apps], _package(project, apps), strict=True))
+    return _built(project, project.config.folder, *map(made.get, ("aar", "sample", "tuner")))
 
 
 def _built(project: Project, folder: Path, *packages: Path | None) -> Built:
@@ -137,7 +140,13 @@ def _generate(project: Project, jobs: Sequence[NativeJob], apps: Sequence[str] =
             }
         )
     files.update(self_test_files(project) if "sample" in apps else {})
-    refresh(project.config.folder, files, spared=() if "sample" in apps else (f"{ASSETS}/",))
+    files.update(tuner_files(project, jobs) if "tuner" in apps else {})
+    optional = {"sample": f"{ASSETS}/", "tuner": "tuner/"}
+    refresh(
+        project.config.folder,
+        files,
+        spared=tuple(optional[app] for app in optional if app not in apps),
+    )
     (project.config.folder / "gradlew").chmod(0o755)
 
 

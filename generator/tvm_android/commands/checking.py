@@ -14,10 +14,10 @@ from tvm_android.pipeline.drawing import draw_text
 from tvm_android.pipeline.interfaces import default_output_names
 from tvm_android.project.config import FILE_NAME, read_config
 from tvm_android.project.loading import Project, load_project
-from tvm_android.resources import wheel_versions
+from tvm_android.resources import wheel, wheel_versions
 from tvm_android.targets import ARM64, this_desktop
 from tvm_android.tensors import Port
-from tvm_android.tools import adb, gradle, jdk, process, qemu
+from tvm_android.tools import adb, desktop_tvm, gradle, jdk, process, qemu
 
 
 def inspect(path: str | Path, *more: str | Path) -> dict[str, Any]:
@@ -136,6 +136,12 @@ def doctor() -> dict[str, Any]:
         note("compiler", compiler, "", required=True)
     except ToolError as error:
         note("compiler", None, error.problem, required=True)
+    foreign = "; ".join(desktop_tvm.foreign_libraries())
+    advice = (
+        "Unset it: this machine needs its own TVM, and the phone's runtime belongs in the "
+        "tuner's APK"
+    )
+    note("desktop TVM", not foreign and wheel("tvm"), f"{foreign}. {advice}", required=True)
     found = jdk.find_jdk()
     note(f"JDK {jdk.VERSION}", found and found.home, "installed into the cache when first needed")
     note(

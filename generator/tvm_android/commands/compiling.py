@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,10 @@ from tvm_android.errors import InputError
 from tvm_android.execution.arrays import Given
 from tvm_android.targets import ABIS, parse_abi
 from tvm_android.tensors import Dim
+from tvm_android.tuning.choosing import Tuning
+from tvm_android.tuning.search import Search
 
+_TRIALS = 512
 _QUANTIZED_ADVICE = (
     "This model rounds its activations to 8 bits. A difference in a float's last bit can move a "
     "value a whole step, "
@@ -38,10 +42,37 @@ def compile(
     winograd: bool = True,
     tolerance: float | None = None,
     opencl: bool = False,
+    records: str | Path | None = None,
+    tune: bool = False,
+    trials: int | None = None,
+    tune_seconds: float | None = None,
+    rpc: str | None = None,
+    tracker: str | None = None,
+    key: str = "",
 ) -> dict[str, Any]:
     """Compiles an ONNX or torch.export file to a bundle, if it passes a check on a sample."""
     path, settings = Path(model).expanduser(), _settings(abis, float16, winograd, tolerance, opencl)
     out = _destination(out, path)
+    if not tune and any((trials, tune_seconds, rpc, tracker, key)):
+        raise InputError("Those options are for tuning.", "Add --tune.")
+    if (rpc and tracker) or any(
+        budget is not None and not budget > 0 for budget in (trials, tune_seconds)
+    ):
+        raise InputError(
+            "Cannot tune so.", "Give --rpc or --tracker but not both, and budgets above 0."
+        )
+    if tune or records:
+        search = (
+            Search(trials or (10**6 if tune_seconds else _TRIALS), tune_seconds, rpc, tracker, key)
+            if tune
+            else None
+        )
+        settings = replace(
+            settings,
+            tuning=Tuning(
+                Path(records).expanduser() if records else out.with_suffix(".tuning.json"), search
+            ),
+        )
     content = read_file(path).content
     if content is Content.TORCH:
         if shapes:

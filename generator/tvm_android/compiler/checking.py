@@ -23,8 +23,12 @@ from tvm_android.tools import process
 @dataclass(frozen=True)
 class Trial:
     outputs: list[Array]
-    without_rule: dict[str, float]
-    """The share of the time that each of TVM's own kernels took."""
+    shares: dict[str, float]
+    """Of the time, for each kernel, the slowest first."""
+
+    @property
+    def without_rule(self) -> dict[str, float]:
+        return {name: share for name, share in self.shares.items() if not has_rule(name)}
 
 
 def run_trial(
@@ -71,11 +75,7 @@ def run_trial(
     total = sum(seconds.values())
     return Trial(
         outputs,
-        {
-            name: seconds[name] / total
-            for name in sorted(seconds, key=lambda name: -seconds[name])
-            if not has_rule(name)
-        },
+        {name: seconds[name] / total for name in sorted(seconds, key=lambda name: -seconds[name])},
     )
 
 

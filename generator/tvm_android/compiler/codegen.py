@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -45,11 +45,33 @@ class Lowered:
 
     executable: bytes
     tvm_kernels: Any
-    sources: Sequence[str]
+    sources: Mapping[str, str]
     guards: Mapping[str, str]
     """Those of the sources that are checks, by name."""
     unscheduled: Mapping[str, Any]
     """TVM's kernels, as they were before they were threaded."""
+
+    def tvm_functions(self) -> dict[str, Any]:
+        functions = self.tvm_kernels.functions_items() if self.tvm_kernels else []
+        return {name.name_hint: function for name, function in functions}
+
+    def only(self, name: str) -> "Lowered":
+        return replace(
+            self,
+            sources={key: text for key, text in self.sources.items() if key == name},
+            tvm_kernels=tvm.IRModule(
+                {key: item for key, item in self.tvm_functions().items() if key == name}
+            ),
+        )
+
+    def replacing(self, functions: Mapping[str, Any]) -> "Lowered":
+        """With these TIR functions in place of the kernels of the same names."""
+        named = {name: item.with_attr("global_symbol", name) for name, item in functions.items()}
+        return replace(
+            self,
+            sources={name: text for name, text in self.sources.items() if name not in named},
+            tvm_kernels=tvm.IRModule({**self.tvm_functions(), **named}),
+        )
 
 
 def lower(module: Any, library: Library) -> Lowered:
@@ -79,7 +101,7 @@ def lower(module: Any, library: Library) -> Lowered:
         return Lowered(
             Path(scratch, "executable").read_bytes(),
             kernels,
-            [*checks.values(), *library.sources()],
+            {**checks, **library.sources()},
             checks,
             unscheduled,
         )
@@ -159,9 +181,10 @@ def kernel_flags(processor: Processor) -> list[str]:
 
 def compile_objects(lowered: Lowered, processor: Processor) -> list[bytes]:
     # The split does not depend on this machine's cores, so that the objects do not either.
+    sources = list(lowered.sources.values())
     units = [
-        lowered.sources[start : start + _KERNELS_IN_A_UNIT]
-        for start in range(0, len(lowered.sources), _KERNELS_IN_A_UNIT)
+        sources[start : start + _KERNELS_IN_A_UNIT]
+        for start in range(0, len(sources), _KERNELS_IN_A_UNIT)
     ]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(os.cpu_count()) as pool:
 

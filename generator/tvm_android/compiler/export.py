@@ -21,6 +21,7 @@ from tvm_android.model import Model
 from tvm_android.native.selection import select_builds
 from tvm_android.progress import say
 from tvm_android.targets import MIN_API, Target
+from tvm_android.tuning.choosing import Tuning, tuned_kernels
 
 TOLERANCE = 1e-4
 FLOAT16_TOLERANCE = 2e-2
@@ -33,6 +34,7 @@ class Settings:
     winograd: bool = True
     tolerance: float | None = None
     opencl: bool = False
+    tuning: Tuning | None = None
 
 
 @contextmanager
@@ -63,12 +65,24 @@ def export(
         gpu = plan_gpu(lowered, library) if settings.opencl else None
     shared = time.perf_counter() - start
     code, seconds = [], {}
-    for processor in (this_processor(), *(ANDROID[target] for target in settings.targets)):
+    processors = [this_processor(), *(ANDROID[target] for target in settings.targets)]
+    tuned = (
+        tuned_kernels(settings.tuning, lowered, library, sample, processors)
+        if settings.tuning
+        else {}
+    )
+    for processor in processors:
         say(f"Compiling kernels for {processor.target.name}")
         start = time.perf_counter()
         with _refusing():
             code.append(
-                Code(processor.target.name, processor.features, compile_objects(lowered, processor))
+                Code(
+                    processor.target.name,
+                    processor.features,
+                    compile_objects(
+                        lowered.replacing(tuned.get(processor.target.name, {})), processor
+                    ),
+                )
             )
             code += [compile_gpu(lowered, gpu, processor)] if gpu else []
         seconds[processor.target.name] = shared + time.perf_counter() - start
@@ -109,6 +123,14 @@ def export(
         "reference": sample.reference,
         "errors": errors,
         **({"opencl_errors": gpu_errors} if gpu else {}),
+        **(
+            {
+                "records": str(settings.tuning.records),
+                "tuned": {name: list(kernels) for name, kernels in tuned.items()},
+            }
+            if settings.tuning
+            else {}
+        ),
         "without_rule": trial.without_rule,
         "seconds": seconds,
     }

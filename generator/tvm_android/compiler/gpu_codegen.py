@@ -48,14 +48,11 @@ def plan_gpu(lowered: Lowered, library: Library) -> GpuPlan:
 
 
 def compile_gpu(lowered: Lowered, plan: GpuPlan, processor: Processor) -> Code:
-    everything = lowered.tvm_kernels.functions_items() if lowered.tvm_kernels else []
     rest = {
-        name.name_hint: function
-        for name, function in everything
-        if name.name_hint not in plan.scheduled
+        name: item for name, item in lowered.tvm_functions().items() if name not in plan.scheduled
     }
     objects = compile_objects(
-        replace(lowered, sources=list(lowered.guards.values()), tvm_kernels=tvm.IRModule(rest)),
+        replace(lowered, sources=lowered.guards, tvm_kernels=tvm.IRModule(rest)),
         processor,
     )
     code = replace(

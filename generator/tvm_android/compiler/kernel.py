@@ -59,6 +59,10 @@ class Kernel:
         self.size_fields: list[str] = []
         self.operands: list[tuple[str, str]] = []
         """Each tensor's name and element type."""
+        self.epilogue: Sequence[Node] = ()
+        self.own: Value | None = None
+        self.loaded: dict[Value, tuple[int, Placed]] = {}
+        """The epilogue's operands, with their places among the tensors."""
         self._members: list[str] = []
 
     def size(self, size: Size) -> str:
@@ -132,12 +136,15 @@ class Kernel:
         self, nodes: Sequence[Node], own: Value | None, place: Callable[[Value], Placed], split: int
     ) -> None:
         """Fuses elementwise nodes. `own` is the value that the rule itself computes."""
+        self.epilogue, self.own = nodes, own
         names = {own: "value"}
         lines: list[str] = []
 
         def name_of(value: Value) -> str:
             if value not in names:
                 single = value.constant is not None and value.constant.size == 1
+                if not single:
+                    self.loaded[value] = len(self.tensors), place(value)
                 text = (
                     f"(V)({literal(value.constant.item())})"
                     if value.constant is not None and single

@@ -23,6 +23,7 @@ class Library:
     """The kernels of a module. Layers that differ only in their weights share one."""
 
     names: dict[tuple[str, str], str] = field(default_factory=dict)
+    uses: dict[str, list[Kernel]] = field(default_factory=dict)
     gpu: dict[str, GpuForm] | None = None
     """By name, when OpenCL is wanted too."""
 
@@ -32,15 +33,16 @@ class Library:
         name = self.names.setdefault(
             (kernel.rule, kernel.members()), f"{RULE_PREFIX}{len(self.names)}_{label}"
         )
+        self.uses.setdefault(name, []).append(kernel)
         if form and self.gpu is not None:
             self.gpu[name] = form
         return name
 
-    def sources(self) -> list[str]:
-        return [
-            f"struct {name} : Call {{\n{members}}};\nTVMA_KERNEL({name}, {rule}<{name}>)\n"
+    def sources(self) -> dict[str, str]:
+        return {
+            name: f"struct {name} : Call {{\n{members}}};\nTVMA_KERNEL({name}, {rule}<{name}>)\n"
             for (rule, members), name in self.names.items()
-        ]
+        }
 
 
 def in_order(rank: int) -> Order:

@@ -10,7 +10,7 @@ from pathlib import Path
 from tvm_android.cache import cache_root, cached, digest
 from tvm_android.errors import CheckError, InputError
 from tvm_android.execution.exchange import Array, read_tensors, write_tensors
-from tvm_android.native.linking import build_libraries
+from tvm_android.native.linking import NativeJob, build_libraries
 from tvm_android.project.loading import Project
 from tvm_android.project.ownership import users_files
 from tvm_android.project.rendering import JAVA_ROOT, java_sources, render
@@ -88,18 +88,18 @@ def compile_java(sources: Mapping[str, str]) -> Path:
     )
 
 
+def desktop_sdk(job: NativeJob, sources: Mapping[str, str]) -> DesktopSdk:
+    # Desktop drivers built on LLVM, such as PoCL, take the JVM's signals unless they are chained.
+    chaining = {"LD_PRELOAD": str(require_jdk().home / "lib/libjsig.so")} if job.opencl else {}
+    return DesktopSdk(compile_java(sources), build_libraries(job)[0].parent, chaining)
+
+
 def build_for_desktop(project: Project, extra_sources: Mapping[str, str]) -> DesktopSdk:
-    libraries = build_libraries(project.native_job(this_desktop()))
-    root = project.config.folder
+    job, root = project.native_job(this_desktop()), project.config.folder
     # Stages written in Java may use other classes that the user keeps in the project.
     helpers = users_files(root, f"{JAVA_ROOT}/**/*.java") if project.steps else []
-    sources = {
-        **{name: (root / name).read_text(encoding="utf-8") for name in helpers},
-        **java_sources(project),
-    }
-    # Desktop drivers built on LLVM, such as PoCL, take the JVM's signals unless they are chained.
-    chaining = {"LD_PRELOAD": str(require_jdk().home / "lib/libjsig.so")} if project.opencl else {}
-    return DesktopSdk(compile_java({**sources, **extra_sources}), libraries[0].parent, chaining)
+    sources = {name: (root / name).read_text(encoding="utf-8") for name in helpers}
+    return desktop_sdk(job, {**sources, **java_sources(project), **extra_sources})
 
 
 def run_in_java(

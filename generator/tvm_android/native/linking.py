@@ -55,6 +55,7 @@ class NativeJob:
     api: int
     cpu_features: tuple[str, ...]
     opencl: bool
+    rpc: bool = False
 
     @property
     def library(self) -> str:
@@ -69,9 +70,13 @@ class NativeJob:
         return self.cpu_features if self.toolchain.target == ARM64 else ()
 
     def runtime(self) -> list[Path]:
-        wanted = {"graph": any(build.graph for build in self.builds), "opencl": self.opencl}
+        wanted = {
+            "graph": any(build.graph for build in self.builds),
+            "opencl": self.opencl,
+            "rpc": self.rpc,
+        }
         return runtime_objects(
-            self.toolchain, self.baseline, self.builds, (part for part in wanted if wanted[part])
+            self.toolchain, self.baseline, self.builds, [part for part in wanted if wanted[part]]
         )
 
 

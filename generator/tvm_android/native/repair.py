@@ -9,11 +9,16 @@ from tvm_android.audit.libraries import page_alignment, structure_faults, unsafe
 from tvm_android.elf.reader import GLIBC_LIBRARIES, read_elf
 from tvm_android.errors import InputError, some
 from tvm_android.model import Build
-from tvm_android.native.runtime import runtime_api
+from tvm_android.native.runtime import RPC_LIBRARY, runtime_api
 from tvm_android.targets import PAGE_SIZE, Target
 
 _AS_OBJECTS = "Or export it as a .tar, and we link it."
-_REPLACED_BY_OURS = ("libtvm_ffi.so", "libtvm_runtime.so", "libtvm4j_runtime_packed.so")
+_REPLACED_BY_OURS = (
+    "libtvm_ffi.so",
+    "libtvm_runtime.so",
+    "libtvm4j_runtime_packed.so",
+    RPC_LIBRARY,
+)
 _SHARED_LIBCXX = "libc++_shared.so"
 
 

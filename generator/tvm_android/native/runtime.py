@@ -14,6 +14,9 @@ from tvm_android.native.units import Unit, build_units, including, source_unit
 from tvm_android.resources import NATIVE, wheel
 from tvm_android.tools.jdk import require_jdk
 
+RPC_LIBRARY = "libtvm_android_rpc.so"
+"""The same in every tuner, so that uploaded libraries can name it."""
+
 _FFI = (
     "backtrace container dtype error function object tensor init_once custom_allocator "
     "extra/module "
@@ -31,6 +34,10 @@ _OPTIONAL = {
     "sampling": "vm/lm_support",
     "kv_cache": "vm/kv_state vm/paged_kv_cache vm/rnn_state vm/attn_backend",
 }
+_RPC = (
+    "rpc/rpc_channel rpc/rpc_endpoint rpc/rpc_session rpc/rpc_local_session rpc/rpc_module "
+    "rpc/rpc_device_api timer"
+)
 
 # System-lib builds import these. Other old libraries have a slot for each, which old_abi.cc fills.
 _OLD_API = {
@@ -131,6 +138,7 @@ def _tvm_flags(cpu_features: Sequence[str]) -> list[str]:
             support / "cuda",
             missing / "3rdparty/compiler-rt",
             wheel("tvm_ffi") / "src",
+            wheel("tvm") / "src",
         ),
     ]
 
@@ -139,7 +147,7 @@ def runtime_objects(
     toolchain: Toolchain,
     cpu_features: Sequence[str],
     builds: Sequence[Build],
-    extras: Iterable[str] = (),
+    extras: Sequence[str] = (),
 ) -> list[Path]:
     """Objects, never an archive: their functions register themselves from static constructors.
 
@@ -171,7 +179,10 @@ def runtime_objects(
     parts = sorted(
         {part for build in builds for name in build.needs if (part := providers().get(name))}
     )
+    if "rpc" in extras:  # Whatever a client uploads may need these.
+        parts = ["random", "sort"]
     units = [
+        *([theirs("tvm_rpc", _tvm_sources(_RPC), 15)] if "rpc" in extras else []),
         *support_units(toolchain),
         theirs("ffi", _ffi_sources(), 30),
         theirs("tvm", _tvm_sources(_TVM), 30),

@@ -2,6 +2,8 @@
 
 import re
 import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from cookiecutter.generate import generate_files
@@ -13,9 +15,19 @@ from tvm_android.project.java_api import java_api
 from tvm_android.project.loading import Project
 from tvm_android.project.names import java_string, prose
 from tvm_android.resources import TEMPLATES, TVM4J, wheel, wheel_licence
+from tvm_android.targets import Target
 
 TARGET_API = 36
 JAVA_ROOT = "sdk/src/main/java"
+
+
+@dataclass(frozen=True)
+class RuntimeFacts:
+    package: str
+    library: str
+    targets: Sequence[Target]
+    fingerprint: str
+    opencl: bool
 
 
 def render(template: str, project: Project, **more: object) -> str:
@@ -41,26 +53,35 @@ def java_path(class_name: str) -> str:
     return f"{JAVA_ROOT}/{class_name.replace('.', '/')}.java"
 
 
-def java_sources(project: Project) -> dict[str, str]:
-    """The runtime, moved into its package, the generated class, and the app's own stages."""
-    sdk = project.sdk
+def runtime_classes(facts: RuntimeFacts) -> dict[str, str]:
+    """tvm4j by class name, moved into its package and told which library is its own."""
+    package = facts.package
     classes = {
-        f"{sdk.runtime}.{path.stem}": path.read_text(encoding="utf-8").replace(
-            "package org.apache.tvm;", f"package {sdk.runtime};", 1
+        f"{package}.{path.stem}": path.read_text(encoding="utf-8").replace(
+            "package org.apache.tvm;", f"package {package};", 1
         )
         for path in sorted((TVM4J / "java").rglob("*.java"))
     }
-    facts = {
-        "LIBRARY": java_string(project.library_stem),
-        "ABIS": java_string(", ".join(target.name for target in project.targets)),
-        "FINGERPRINT": java_string(project.fingerprint),
-        "OPENCL": str(project.opencl).lower(),
+    values = {
+        "LIBRARY": java_string(facts.library),
+        "ABIS": java_string(", ".join(target.name for target in facts.targets)),
+        "FINGERPRINT": java_string(facts.fingerprint),
+        "OPENCL": str(facts.opencl).lower(),
     }
-    build = f"{sdk.runtime}.Build"
+    build = f"{package}.Build"
     classes[build] = re.sub(
-        r"(\w+) = .*;",
-        lambda found: f"{found[1]} = {facts[found[1]]};",
-        classes[build],
+        r"(\w+) = .*;", lambda found: f"{found[1]} = {values[found[1]]};", classes[build]
+    )
+    return classes
+
+
+def java_sources(project: Project) -> dict[str, str]:
+    """The runtime, the generated class, and the app's own stages."""
+    sdk = project.sdk
+    classes = runtime_classes(
+        RuntimeFacts(
+            sdk.runtime, project.library_stem, project.targets, project.fingerprint, project.opencl
+        )
     )
     classes[f"{sdk.package}.{sdk.name}"] = render("Sdk.java.j2", project)
     classes.update({step.class_name: step.text for step in project.steps.values()})

@@ -2,7 +2,8 @@
 
 import os
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from tvm_android.errors import ToolError
@@ -47,6 +48,30 @@ def run(
     if finished.returncode != 0:
         raise ToolError(f"Could not {what}:\n{transcript(finished)}")
     return finished.stdout
+
+
+@contextmanager
+def running(command: Command, *, env: Mapping[str, str]) -> Iterator[Iterator[str]]:
+    """Yields the lines that a program prints. It must stop when its input is closed."""
+    with subprocess.Popen(
+        [str(part) for part in command],
+        env={**os.environ, **env},
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+        start_new_session=True,  # Ctrl-C then reaches it through us, and it can tidy up.
+    ) as program:
+        assert program.stdin and program.stdout
+        try:
+            yield (line.rstrip() for line in program.stdout)
+        finally:
+            program.stdin.close()
+            try:
+                program.wait(15)
+            except subprocess.TimeoutExpired:
+                program.kill()
 
 
 def transcript(finished: Finished, limit: int = 60) -> str:

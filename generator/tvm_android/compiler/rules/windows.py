@@ -64,6 +64,7 @@ def convolution(program: Program, group: Group) -> None:
         matrices = weights.reshape(columns, -1).T
     elif ordinary and depth <= _SHALLOW_CHANNELS and attrs["dilation"][1] == 1:
         kernel, label = _window_kernel("Shallow", node), "conv"
+        kernel.facts["input_order"] = source.order
         kernel.fields(
             **dict(
                 zip(

@@ -1,2 +1,11 @@
-// tensor_cache_support.cc includes this header and uses nothing from it.
 #pragma once
+
+#include <string>
+
+namespace tvm::support {
+
+inline bool StartsWith(const std::string& text, const std::string& start) {
+  return text.substr(0, start.size()) == start;
+}
+
+}  // namespace tvm::support

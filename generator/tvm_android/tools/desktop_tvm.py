@@ -1,0 +1,26 @@
+"""Finds TVM libraries on this machine's search paths that it cannot load."""
+
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from tvm_android.elf.reader import read_elf
+from tvm_android.errors import InputError
+
+_VARIABLES = ("TVM_LIBRARY_PATH", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
+
+
+def foreign_libraries() -> Iterator[str]:
+    """The loader reports one as "cannot open shared object file", as if it were absent."""
+    own = {"aarch64": "arm64", "amd64": "x86_64"}.get(
+        platform.machine().lower(), platform.machine().lower()
+    )
+    for variable in _VARIABLES:
+        for entry in map(Path, filter(None, os.environ.get(variable, "").split(os.pathsep))):
+            for path in [entry] if entry.is_file() else sorted(entry.glob("libtvm*.so")):
+                with suppress(InputError, OSError):
+                    machine = read_elf(path.read_bytes(), str(path)).machine
+                    if machine.architecture != own or machine.system == "android":
+                        yield f"{variable} leads to {path}, which is for {machine}"

@@ -1,0 +1,1 @@
+"""Tuning over RPC: the server, libraries for it, and the search."""

@@ -1,0 +1,98 @@
+"""What tuning has found, in a file that can be committed."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from tvm import s_tir
+
+from tvm_android.artifacts.files import read_file
+from tvm_android.cache import digest
+from tvm_android.compiler.messages import last_line
+from tvm_android.compiler.processors import Processor
+from tvm_android.errors import InputError
+from tvm_android.writing import replace_file
+
+FORMAT = 1
+
+
+class Found(BaseModel):
+    seconds: float
+    trace: Any
+
+
+class Record(BaseModel):
+    kernel: str
+    target: str
+    trials: int = 0
+    best: list[Found] = []
+    """The fastest few, for the search to go on from."""
+    fixed_seconds: float | None = None
+    kept: Found | None = None
+    """What beat the fixed schedule, side by side."""
+
+
+class Records(BaseModel):
+    format: int = FORMAT
+    kernels: dict[str, Record] = {}
+    """By the digest of the computation and the processor, so that edits elsewhere keep them."""
+
+    def save(self, path: Path) -> None:
+        replace_file(
+            path, self.model_dump_json().replace('{"kernel"', '\n{"kernel"').encode() + b"\n"
+        )
+
+    def tuned(self, functions: Mapping[str, Any], processor: Processor) -> dict[str, Any]:
+        records = {
+            name: self.kernels.get(key_of(function, processor))
+            for name, function in functions.items()
+        }
+        return {
+            name: replayed(functions[name], record.kept).mod["main"]
+            for name, record in records.items()
+            if record and record.kept
+        }
+
+
+def key_of(function: Any, processor: Processor) -> str:
+    return digest(processor.target.name, processor.cpu, function.script())[:24]
+
+
+def trace_of(schedule: Any) -> Any:
+    """As plain lists and numbers."""
+    return json.loads(json.dumps(schedule.trace.as_json(), default=lambda number: number.value))
+
+
+def replayed(function: Any, found: Found) -> Any:
+    schedule = s_tir.Schedule(function)
+    try:
+        s_tir.Trace.apply_json_to_schedule(found.trace, schedule)
+    except Exception as error:  # TVM raises Python's built-in exceptions.
+        raise InputError(
+            f"A tuning record is damaged: {last_line(error)}",
+            "Restore the records file, or delete it and tune again.",
+        ) from error
+    return schedule
+
+
+def read_records(path: Path) -> Records:
+    data = read_file(path).data.removeprefix(b"\xef\xbb\xbf")
+    try:
+        version = _Versioned.model_validate_json(data).format
+        if version > FORMAT:
+            raise InputError(
+                f"{path} has format {version}, and this version reads up to {FORMAT}.",
+                "Upgrade tvm-android.",
+            )
+        return Records.model_validate_json(data)
+    except ValidationError as invalid:
+        raise InputError(
+            f"{path} is not a file of tuning records: {invalid.errors()[0]['msg']}.",
+            "Restore it, or name a new file.",
+        ) from None
+
+
+class _Versioned(BaseModel):
+    format: int

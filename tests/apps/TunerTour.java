@@ -1,0 +1,45 @@
+import static org.junit.Assert.assertEquals;
+import static org.junit.Assert.assertFalse;
+
+import android.app.Activity;
+import android.content.Intent;
+import com.example.demo.tuner.MainActivity;
+import java.net.Socket;
+import org.junit.Test;
+import org.junit.runner.RunWith;
+import org.robolectric.Robolectric;
+import org.robolectric.RobolectricTestRunner;
+import org.robolectric.RuntimeEnvironment;
+import org.robolectric.shadow.api.Shadow;
+import org.robolectric.shadows.ShadowApplication;
+
+/** The status screen follows the server, and a client makes it ask for a worker's process. */
+@RunWith(RobolectricTestRunner.class)
+public final class TunerTour {
+  @Test
+  public void tour() throws Exception {
+    Activity activity =
+        Robolectric.buildActivity(MainActivity.class, new Intent().putExtra("port", "0"))
+            .setup()
+            .get();
+    String shown = Screens.await(activity, "Listening on 127.0.0.1:");
+    assertFalse(shown.contains("warning"));
+    try (Socket client =
+        new Socket(
+            "127.0.0.1", Integer.parseInt(shown.replaceAll("(?s).*127.0.0.1:(\\d+).*", "$1")))) {
+      client
+          .getOutputStream()
+          .write(
+              new byte[] {
+                0x71, (byte) 0xF2, 0x0F, 0, 7, 0, 0, 0, 'c', 'l', 'i', 'e', 'n', 't', ':'
+              });
+      Screens.await(activity, "Session 1 started");
+      ShadowApplication system = Shadow.extract(RuntimeEnvironment.getApplication());
+      for (int tries = 0; tries < 600 && system.getBoundServiceConnections().isEmpty(); tries++) {
+        Thread.sleep(50);
+      }
+      assertEquals(1, system.getBoundServiceConnections().size());
+    }
+    Screens.save(activity, "tuner");
+  }
+}
