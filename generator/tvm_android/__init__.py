@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from tvm_android.commands.compiling import compile, export_module
     from tvm_android.commands.demonstration import demo
     from tvm_android.commands.devices import device_bench, device_test
+    from tvm_android.commands.housekeeping import cache_usage
     from tvm_android.commands.running import bench, run
     from tvm_android.commands.serving import rpc_serve
     from tvm_android.tuning.linking import link_library, meta_schedule_builder
@@ -31,6 +32,7 @@ _HOMES = {
     "rpc_serve": "commands.serving",
     "link_library": "tuning.linking",
     "meta_schedule_builder": "tuning.linking",
+    "cache_usage": "commands.housekeeping",
     "demo": "commands.demonstration",
     "device_test": "commands.devices",
     "device_bench": "commands.devices",
@@ -43,6 +45,7 @@ __all__ = [
     "TvmAndroidError",
     "bench",
     "build",
+    "cache_usage",
     "compile",
     "demo",
     "device_bench",

@@ -9,6 +9,22 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_cache_path
 
+KINDS = (
+    "bundles",
+    "classes",
+    "downloads",
+    "drivers",
+    "gradle",
+    "libraries",
+    "objects",
+    "opencl",
+    "stubs",
+    "tools",
+    "wrapper",
+    "zig",
+)
+"""The folders that we keep in it."""
+
 
 def cache_root() -> Path:
     chosen = os.environ.get("TVM_ANDROID_CACHE")
@@ -25,7 +41,7 @@ def digest(*parts: str | bytes | memoryview) -> str:
 
 
 def folder_digest(folder: Path, pattern: str = "*") -> str:
-    files = sorted(path for path in folder.rglob(pattern) if path.is_file())
+    files = sorted((path for path in folder.rglob(pattern) if path.is_file()), key=Path.as_posix)
     return digest(
         *(digest(path.relative_to(folder).as_posix(), path.read_bytes()) for path in files)
     )

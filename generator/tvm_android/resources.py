@@ -31,3 +31,7 @@ def wheel_versions() -> dict[str, str]:
 
 def wheel_licence(name: str, file: str) -> str:
     return distribution(name).read_text(f"licenses/{file}") or ""
+
+
+def own_version() -> str:
+    return version("tvm-android")

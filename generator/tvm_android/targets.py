@@ -64,15 +64,20 @@ def parse_abi(name: str) -> Target:
     raise InputError(f"The ABI '{name}' is not supported.", suggest(plain, ABIS))
 
 
-def this_desktop() -> Target:
-    if (platform.system(), platform.machine(), platform.libc_ver()[0]) != (
+def runs_sdks() -> bool:
+    """Whether this desktop can load the runtime. Any other can still compile and build."""
+    return (platform.system(), platform.machine(), platform.libc_ver()[0]) == (
         "Linux",
         "x86_64",
         "glibc",
-    ):
+    )
+
+
+def this_desktop() -> Target:
+    if not runs_sdks():
         raise ToolError(
             f"Models cannot run on this desktop ({platform.system()} {platform.machine()}).",
-            "Use an x86-64 Linux machine for `run` and `bench`.",
+            "Use a phone with `tvm-android device`, or x86-64 Linux.",
         )
     return DESKTOP
 

@@ -25,3 +25,9 @@ def replace_file(path: Path, content: bytes | Path) -> None:
             shutil.copyfile(content, draft)
         else:
             draft.write_bytes(content)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Those that a killed process left. Nobody else may be writing there."""
+    for draft in folder.glob(".*.[0-9]*.draft"):
+        draft.unlink()

@@ -75,7 +75,14 @@ inline constexpr float kZeros[kSize] = {};
 
 }  // namespace tvma
 
-#define TVMA_KERNEL(name, ...)                                                          \
-  extern "C" int __tvm_ffi_##name(void*, const TVMFFIAny* arguments, int, TVMFFIAny*) { \
-    return __VA_ARGS__({tvma::Call{arguments}});                                        \
+#ifdef _WIN32
+#define TVMA_EXPORT __declspec(dllexport)
+#else
+#define TVMA_EXPORT
+#endif
+
+#define TVMA_KERNEL(name, ...)                                                        \
+  extern "C" TVMA_EXPORT int __tvm_ffi_##name(void*, const TVMFFIAny* arguments, int, \
+                                              TVMFFIAny*) {                           \
+    return __VA_ARGS__({tvma::Call{arguments}});                                      \
   }

@@ -70,7 +70,7 @@ int __cxa_thread_atexit_impl(void (*destructor)(void*), void* object, void* libr
 def static_arm64(project, folder, main=NATIVE / "driver/main.c"):
     """The objects that ship, as a static musl program, which qemu runs with no system root."""
     job = project.native_job(ARM64)
-    objects, _ = model_objects(job, folder)
+    objects, _, data = model_objects(job, folder)
     for number, path in enumerate(job.runtime()):
         if not path.name.startswith(("api24", "dso_handle", "compiler_rt")):
             objects.append(folder / f"runtime{number}.o")
@@ -91,4 +91,5 @@ def static_arm64(project, folder, main=NATIVE / "driver/main.c"):
     process.run(
         "link for musl", [*command, main, folder / "adapter.c", *objects, "-o", folder / "driver"]
     )
+    data.write_into(folder / "driver", folder / "driver")
     return folder / "driver"

@@ -12,7 +12,7 @@ from pydantic import BaseModel, TypeAdapter
 
 from tvm_android.artifacts.binary import Reader
 from tvm_android.artifacts.executable import read_executable
-from tvm_android.artifacts.files import BUNDLE_MANIFEST, MAX_UNPACKED_BYTES, File
+from tvm_android.artifacts.files import BUNDLE_MANIFEST, File, check_zip_limits
 from tvm_android.artifacts.relax import called_globals
 from tvm_android.artifacts.signature import read_functions
 from tvm_android.cache import digest
@@ -124,14 +124,15 @@ def write_bundle(bundle: Bundle, path: Path) -> None:
             BUNDLE_MANIFEST: manifest.model_dump_json(indent=1, exclude_none=True).encode(),
             **files,
         }.items():
-            archive.writestr(zipfile.ZipInfo(name), data)
+            entry = zipfile.ZipInfo(name)
+            entry.create_system = 3  # Unix, wherever it is written.
+            archive.writestr(entry, data)
 
 
 def read_bundle(file: File) -> Bundle:
     try:
-        with zipfile.ZipFile(io.BytesIO(file.data)) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise ValueError("it is too large")
+        with file.open() as stream, zipfile.ZipFile(stream) as archive:
+            check_zip_limits(archive, file)
             text = archive.read(BUNDLE_MANIFEST)
             if (version := _Versioned.model_validate_json(text).format) > FORMAT:
                 raise InputError(
@@ -172,6 +173,8 @@ def read_bundle(file: File) -> Bundle:
         EOFError,
         NotImplementedError,
         RuntimeError,
+        OSError,
+        MemoryError,
     ) as error:
         raise InputError(
             f"{file.name} is a damaged or truncated bundle ({str(error).splitlines()[0]}).",

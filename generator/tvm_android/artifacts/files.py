@@ -3,12 +3,15 @@
 import gzip
 import io
 import re
+import shutil
 import tarfile
+import zipfile
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 from tvm_android.elf import reader as elf
 from tvm_android.errors import InputError
@@ -19,6 +22,7 @@ BUNDLE_MANIFEST = "bundle.json"
 MAX_UNPACKED_BYTES = 4 << 30
 MAX_MEMBERS = 10_000
 MAX_NESTING = 3
+MAX_ZIP_ENTRIES = 65_535
 
 # Runtimes that are shipped beside models. We bring our own.
 _RUNTIMES = re.compile(r"lib(dlr|tvm|tvm_runtime|tvm_ffi|tvm4j\w*|c\+\+_shared)\.(so|dylib)")
@@ -37,15 +41,34 @@ class Content(Enum):
     OTHER = auto()
 
 
-@dataclass(frozen=True)
 class File:
-    name: str
-    """For messages."""
-    data: bytes = field(repr=False)
+    """One on disk is read only when its data is wanted, so that an archive need not be."""
+
+    def __init__(self, name: str, source: bytes | Path) -> None:
+        self.name = name
+        """For messages."""
+        self._source = source
+        with self.open() as stream:
+            self.head = stream.read(512)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, File) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def open(self) -> BinaryIO:
+        return (
+            io.BytesIO(self._source) if isinstance(self._source, bytes) else self._source.open("rb")
+        )
+
+    @cached_property
+    def data(self) -> bytes:
+        return self._source if isinstance(self._source, bytes) else self._source.read_bytes()
 
     @property
     def content(self) -> Content:
-        head = self.data[:512]
+        head = self.head
         if head.startswith(elf.MAGIC):
             return Content.ELF
         if head.startswith((b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe")):
@@ -78,13 +101,13 @@ class File:
 def read_file(path: Path) -> File:
     """Refuses what stands in for a file after a failed download."""
     try:
-        data = path.read_bytes()
+        file = File(str(path), path)
     except FileNotFoundError:
         raise InputError(f"There is no file {path}.", "Check the path.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    head = data[:256].lstrip().lower()
-    if not data:
+    head = file.head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if not file.head:
         raise InputError(f"{path} is empty.", "Copy or export it again.")
     if head.startswith(b"version https://git-lfs"):
         raise InputError(
@@ -94,12 +117,11 @@ def read_file(path: Path) -> File:
         raise InputError(
             f"{path} is a web page, probably from a failed download.", "Download the raw file."
         )
-    return File(str(path), data)
+    return file
 
 
 def sniff(path: Path) -> Content:
-    with path.open("rb") as file:
-        return File(path.name, file.read(512)).content
+    return File(path.name, path).content
 
 
 def folder_files(folder: Path) -> list[Path]:
@@ -121,13 +143,7 @@ def folder_files(folder: Path) -> list[Path]:
 
 def unpack(archive: File) -> list[File]:
     """An archive's files, with those of archives inside it. Nothing is written to disk."""
-    members, total = [], 0
-    for member in _members(archive, 1):
-        members.append(member)
-        total += len(member.data)
-        if len(members) > MAX_MEMBERS or total > MAX_UNPACKED_BYTES:
-            raise _too_large(archive)
-    return members
+    return list(_members(archive, 1, []))
 
 
 def _too_large(archive: File) -> InputError:
@@ -138,20 +154,31 @@ def _too_large(archive: File) -> InputError:
     )
 
 
-def _members(archive: File, depth: int) -> Iterator[File]:
+def _members(archive: File, depth: int, sizes: list[int]) -> Iterator[File]:
+    """`sizes` has those of all members so far. Each is counted before it is read."""
     try:
-        with tarfile.open(fileobj=io.BytesIO(archive.data)) as tar:
-            for count, info in enumerate(tar):
-                if depth > MAX_NESTING or count >= MAX_MEMBERS or info.size > MAX_UNPACKED_BYTES:
+        with archive.open() as whole, tarfile.open(fileobj=whole) as tar:
+            for info in tar:
+                sizes.append(info.size)
+                if (
+                    depth > MAX_NESTING
+                    or len(sizes) > MAX_MEMBERS
+                    or sum(sizes) > MAX_UNPACKED_BYTES
+                ):
                     raise _too_large(archive)
                 stream = tar.extractfile(info) if info.isfile() else None
                 # macOS adds a "._" file of attributes beside each member.
                 name = PurePosixPath(info.name).name
                 if stream is None or name.startswith("._") or _RUNTIMES.fullmatch(name):
                     continue
-                member = File(f"{archive.name}/{info.name}", stream.read())
+                shutil.copyfileobj(
+                    stream, data := io.BytesIO()
+                )  # One read() would take two copies.
+                member = File(f"{archive.name}/{info.name}", data.getvalue())
                 yield from (
-                    _members(member, depth + 1) if member.content is Content.ARCHIVE else [member]
+                    _members(member, depth + 1, sizes)
+                    if member.content is Content.ARCHIVE
+                    else [member]
                 )
             # A gzip checksum is tested only at the end of the stream.
             if isinstance(tar.fileobj, gzip.GzipFile):
@@ -160,3 +187,16 @@ def _members(archive: File, depth: int) -> Iterator[File]:
         raise InputError(
             f"{archive.name} is a damaged or truncated archive.", "Copy or export it again."
         ) from error
+
+
+def check_zip_limits(archive: zipfile.ZipFile, file: File) -> None:
+    entries = archive.infolist()
+    if (
+        len(entries) > MAX_ZIP_ENTRIES
+        or sum(entry.file_size for entry in entries) > MAX_UNPACKED_BYTES
+    ):
+        raise InputError(
+            f"{file.name} is beyond the limits on a zip: {MAX_UNPACKED_BYTES >> 30} GB and "
+            f"{MAX_ZIP_ENTRIES} files.",
+            "Check that it is the right file.",
+        )

@@ -70,7 +70,7 @@ def recognise(files: Sequence[File], blob_key: str | None) -> Kind | None:
             return _BY_CONTENT[file.content]
         if file.name.endswith((".c", ".cc")):
             return _SOURCES
-    return _MXNET if len(files) == 1 and files[0].data.startswith(_MXNET_MAGIC) else None
+    return _MXNET if len(files) == 1 and files[0].head.startswith(_MXNET_MAGIC) else None
 
 
 def has_old_kernels(elves: Sequence[Elf]) -> bool:

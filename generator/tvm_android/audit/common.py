@@ -1,21 +1,18 @@
 """The rules that AARs and APKs share: for their manifests and their native libraries."""
 
-import re
-import zipfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise
 from xml.etree.ElementTree import Element
 
 from tvm_android.audit.findings import Finding
-from tvm_android.audit.libraries import DRIVER, drivers_opened, library_faults
-from tvm_android.elf.reader import Elf, read_elf
-from tvm_android.errors import InputError, some
+from tvm_android.audit.libraries import DRIVER, RPC_SIGNS, library_faults
+from tvm_android.audit.unpacking import Library
+from tvm_android.elf.reader import Elf
+from tvm_android.errors import some
 
 ANDROID = "{http://schemas.android.com/apk/res/android}"
 MANIFEST = "AndroidManifest.xml"
 
-_RPC = re.compile(rb"tvma\.rpc\.Serve|rpc\.ServerLoop|rpc\._ServerLoop")
 _ARCHITECTURES = {"arm64-v8a": "arm64", "x86_64": "x86_64", "armeabi-v7a": "armv7", "x86": "x86"}
 
 
@@ -50,20 +47,14 @@ def manifest_findings(manifest: Element, opened: set[str]) -> Iterator[Finding]:
         )
 
 
-def rpc_findings(
-    archive: zipfile.ZipFile, paths: Sequence[str], tuner: Element | None
-) -> Iterator[Finding]:
+def rpc_findings(libraries: Sequence[Library], tuner: Element | None) -> Iterator[Finding]:
     """`tuner` is the manifest, if this is the one kind of package that may have an RPC server."""
     if tuner is None:
-        for path in paths:
-            with archive.open(path) as library:
-                blocks = iter(lambda: library.read(1 << 22), b"")
-                if any(_RPC.search(b"".join(pair)) for pair in pairwise(chain([b""], blocks))):
-                    yield Finding(
-                        path,
-                        "has an RPC server, which runs whatever code it is sent. Only the "
-                        "tuner's APK may",
-                    )
+        for library in (library for library in libraries if library.words.intersection(RPC_SIGNS)):
+            yield Finding(
+                library.path,
+                "has an RPC server, which runs whatever code it is sent. Only the tuner's APK may",
+            )
     elif all(
         item.get(f"{ANDROID}name") != "android.permission.INTERNET"
         for item in tuner.iter("uses-permission")
@@ -71,27 +62,20 @@ def rpc_findings(
         yield Finding(MANIFEST, "lacks the INTERNET permission, which even a loopback socket needs")
 
 
-def native_findings(
-    archive: zipfile.ZipFile, paths: Sequence[str], api: int, opened: set[str]
-) -> Iterator[Finding]:
-    """Adds to `opened` the drivers that the libraries name."""
-    by_abi: dict[str, list[str]] = defaultdict(list)
-    for path in paths:
-        root, _, rest = path.partition("/")
-        abi, _, name = rest.partition("/")
-        if abi in _ARCHITECTURES and "/" not in name:
-            by_abi[abi].append(name)
+def native_findings(libraries: Sequence[Library], api: int) -> Iterator[Finding]:
+    folders: dict[str, dict[str, Elf]] = defaultdict(dict)
+    for library in libraries:
+        folder, _, name = library.path.rpartition("/")
+        if folder.partition("/")[2] not in _ARCHITECTURES:
+            yield Finding(library.path, "is not directly in the folder of an Android ABI")
+        elif library.elf is None:
+            yield Finding(library.path, "is not an ELF library")
         else:
-            yield Finding(path, "is not directly in the folder of an Android ABI")
-    for abi, names in by_abi.items():
-        packaged: dict[str, Elf] = {}
-        for name in names:
-            try:
-                packaged[name] = read_elf(archive.read(f"{root}/{abi}/{name}"), name)
-            except InputError:
-                yield Finding(f"{root}/{abi}/{name}", "is not an ELF library")
+            folders[folder][name] = library.elf
+    for folder, packaged in folders.items():
+        abi = folder.partition("/")[2]
         for name, elf in packaged.items():
-            where = f"{root}/{abi}/{name}"
+            where = f"{folder}/{name}"
             if elf.architecture != _ARCHITECTURES[abi]:
                 yield Finding(where, f"is built for {elf.architecture}")
             elif abi in ("arm64-v8a", "x86_64"):
@@ -102,10 +86,9 @@ def native_findings(
                 yield Finding(
                     where, "is for a 32-bit ABI, which this audit does not cover", "warning"
                 )
-            opened.update(drivers_opened(elf.data))
             if name == "libc++_shared.so":
                 yield Finding(where, "collides with the app's own copy: link libc++ statically")
-        if absent := sorted({name for others in by_abi.values() for name in others} - set(names)):
-            yield Finding(
-                f"{root}/{abi}", f"lacks {some(absent)}, which other ABIs have", "warning"
-            )
+        if absent := sorted(
+            {name for others in folders.values() for name in others} - packaged.keys()
+        ):
+            yield Finding(folder, f"lacks {some(absent)}, which other ABIs have", "warning")

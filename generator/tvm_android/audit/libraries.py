@@ -1,7 +1,7 @@
 """What Android and Google Play require of a native library."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 
 from tvm_android import bionic
 from tvm_android.elf.reader import Elf, Segment
@@ -19,15 +19,16 @@ OPENCL_DRIVERS = (
     "libmali.so",
     "libPVROCL.so",
 )
+OPENCL_SIGN = "clGetPlatformIDs"
+RPC_SIGNS = ("tvma.rpc.Serve", "rpc.ServerLoop")
 
 _WRITABLE_AND_EXECUTABLE = 3
 DRIVER = re.compile(r"lib(OpenCL.*|GLES_mali|mali|PVROCL)\.so")
 
 
-def drivers_opened(library: bytes) -> set[str]:
-    """The OpenCL drivers that a library names as text."""
-    uses_opencl = b"clGetPlatformIDs" in library
-    return {name for name in OPENCL_DRIVERS if uses_opencl and name.encode() + b"\0" in library}
+def drivers_opened(words: Set[str]) -> set[str]:
+    """The OpenCL drivers that a library with these strings may open."""
+    return set(OPENCL_DRIVERS) & words if OPENCL_SIGN in words else set()
 
 
 def page_alignment(elf: Elf) -> int:

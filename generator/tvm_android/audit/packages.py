@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from tvm_android.artifacts.files import MAX_UNPACKED_BYTES, read_file
+from tvm_android.artifacts.files import check_zip_limits, read_file
 from tvm_android.audit.aar import aar_findings
 from tvm_android.audit.apk import apk_findings
 from tvm_android.audit.binary_xml import read_binary_xml
@@ -19,20 +19,20 @@ from tvm_android.audit.common import (
     rpc_findings,
 )
 from tvm_android.audit.findings import Audit, Finding
-from tvm_android.audit.libraries import SMALL_PAGES
+from tvm_android.audit.libraries import SMALL_PAGES, drivers_opened
+from tvm_android.audit.unpacking import unpacked_libraries
 from tvm_android.errors import InputError
 
 _OLDEST_NATIVE_API = 21
 
 
 def audit_package(path: Path, *, allow_4k_pages: bool = False) -> Audit:
+    file = read_file(path)
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB.")
+            check_zip_limits(archive, file)
             audit = _audit(path, archive)
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, OSError) as error:
-        read_file(path)  # This names the usual causes.
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise InputError(
             f"{path} is not an AAR or an APK, or is damaged: {error}.", "Build or copy it again."
         ) from error
@@ -67,12 +67,12 @@ def _audit(path: Path, archive: zipfile.ZipFile) -> Audit:
         for entry in archive.infolist()
         if entry.filename.startswith("lib/" if is_apk else "jni/") and not entry.is_dir()
     }
-    opened: set[str] = set()
-    findings += native_findings(archive, list(libraries), api, opened)
+    with unpacked_libraries(archive, list(libraries)) as unpacked:
+        findings += native_findings(unpacked, api)
+    opened = {name for library in unpacked for name in drivers_opened(library.words)}
     package = None if manifest is None else manifest.get("package")
     findings += rpc_findings(
-        archive,
-        list(libraries),
+        unpacked,
         manifest if is_apk and (package or "").endswith(".tuner") else None,
     )
     findings += () if manifest is None else manifest_findings(manifest, opened)

@@ -1,9 +1,9 @@
 """The command line. It only parses and prints: the work is in `tvm_android.commands`."""
 
+from tvm_android.cli import housekeeping, phones
 from tvm_android.cli.app import main
-from tvm_android.cli.phones import device, rpc
 
-main.add_command(device)
-main.add_command(rpc)
+for command in (phones.device, phones.rpc, housekeeping.cache, housekeeping.completion):
+    main.add_command(command)
 
 __all__ = ["main"]

@@ -15,6 +15,7 @@ from tvm_android.cli.common import (
     inputs_option,
     json_option,
     named,
+    offline_option,
     show,
     threads_option,
 )
@@ -38,9 +39,16 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("artifacts", nargs=-1, metavar="[NAME=]ARTIFACT...")
-@click.option("--out", required=True, metavar="DIR", help="A new or empty folder.")
-@click.option("--config", metavar="FILE", help="A project file, in place of artifacts and options.")
+@click.argument("artifacts", type=click.Path(), nargs=-1, metavar="[NAME=]ARTIFACT...")
+@click.option(
+    "--out", type=click.Path(), required=True, metavar="DIR", help="A new or empty folder."
+)
+@click.option(
+    "--config",
+    type=click.Path(),
+    metavar="FILE",
+    help="A project file, in place of artifacts and options.",
+)
 @click.option("--name", help="The Java class.  [default: from the first model]")
 @click.option("--package", help="The Java package.  [default: com.example.NAME]")
 @click.option("--abi", "abis", multiple=True, help="arm64-v8a (the default) or x86_64. Repeatable.")
@@ -58,6 +66,7 @@ def main() -> None:
 @click.option("--min-sdk", type=int, help="The oldest Android API level.  [default: 24]")
 @allow_4k_option
 @click.option("--build", is_flag=True, help="Build the AAR too.")
+@offline_option
 @json_option
 def new(as_json: bool, **options: Any) -> None:
     """Write an Android project for compiled or ONNX models.
@@ -68,9 +77,14 @@ def new(as_json: bool, **options: Any) -> None:
 
 
 @main.command()
-@click.argument("folder", default=".", metavar="[DIR]")
+@click.argument("folder", type=click.Path(), default=".", metavar="[DIR]")
 @click.option("--apk", is_flag=True, help="Build the sample app too.")
 @click.option("--tuner", is_flag=True, help="Build the RPC server's app too.")
+@click.option("--publish", metavar="REPO", help="A Maven repository's folder or URL.")
+@click.option(
+    "--max-size-mb", type=click.FloatRange(0, min_open=True), help="Fail if the AAR is larger."
+)
+@offline_option
 @json_option
 def build(as_json: bool, **options: Any) -> None:
     """Update a project from its file, and build its AAR."""
@@ -78,13 +92,14 @@ def build(as_json: bool, **options: Any) -> None:
 
 
 @main.command()
-@click.argument("folder", metavar="DIR")
+@click.argument("folder", type=click.Path(), metavar="DIR")
 @inputs_option
-@click.option("--output", metavar="OUT.npz", help="Where to save the outputs.")
+@click.option("--output", type=click.Path(), metavar="OUT.npz", help="Where to save the outputs.")
 @device_option
 @threads_option
 @click.option(
     "--system-root",
+    type=click.Path(),
     metavar="ROOT",
     help="Run the Android library under qemu, with this linker and libc.",
 )
@@ -105,7 +120,7 @@ def run(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 
 @main.command()
-@click.argument("folder", metavar="DIR")
+@click.argument("folder", type=click.Path(), metavar="DIR")
 @inputs_option
 @device_option
 @threads_option
@@ -117,8 +132,8 @@ def bench(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 
 
 @main.command("compile")
-@click.argument("model")
-@click.option("--out", required=True, metavar="FILE.tvm")
+@click.argument("model", type=click.Path())
+@click.option("--out", type=click.Path(), required=True, metavar="FILE.tvm")
 @click.option(
     "--shape",
     "shapes",
@@ -137,7 +152,10 @@ def bench(inputs: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option("--tolerance", type=float, help="The error allowed, over an output's largest value.")
 @click.option("--opencl", is_flag=True, help="Add a build for the GPU beside the CPU's.")
 @click.option(
-    "--records", metavar="FILE", help="Tuning records to use.  [default with --tune: beside --out]"
+    "--records",
+    type=click.Path(),
+    metavar="FILE",
+    help="Tuning records to use.  [default with --tune: beside --out]",
 )
 @click.option("--tune", is_flag=True, help="Search for faster kernels on an RPC server.")
 @click.option("--trials", type=int, help="In all, counting those in the records.  [default: 512]")
@@ -167,7 +185,7 @@ def compile_model(
 
 
 @main.command()
-@click.argument("paths", nargs=-1, required=True, metavar="ARTIFACT...|DIR")
+@click.argument("paths", type=click.Path(), nargs=-1, required=True, metavar="ARTIFACT...|DIR")
 @json_option
 def inspect(paths: tuple[str, ...], as_json: bool) -> None:
     """Describe a compiled model, or draw a project's pipeline."""
@@ -175,7 +193,7 @@ def inspect(paths: tuple[str, ...], as_json: bool) -> None:
 
 
 @main.command()
-@click.argument("path", metavar="FILE.aar|FILE.apk")
+@click.argument("path", type=click.Path(), metavar="FILE.aar|FILE.apk")
 @allow_4k_option
 @json_option
 def verify(as_json: bool, **options: Any) -> None:
@@ -195,7 +213,9 @@ def doctor(as_json: bool) -> None:
 
 
 @main.command()
-@click.option("--out", default="tvm-android-demo", show_default=True, metavar="DIR")
+@click.option(
+    "--out", type=click.Path(), default="tvm-android-demo", show_default=True, metavar="DIR"
+)
 @json_option
 def demo(out: str, as_json: bool) -> None:
     """Take a small built-in model all the way to an AAR."""

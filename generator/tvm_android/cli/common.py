@@ -36,6 +36,7 @@ allow_4k_option = click.option(
 device_option = click.option(
     "--device", type=click.Choice(["auto", "cpu", "opencl"]), default="auto", show_default=True
 )
+offline_option = click.option("--offline", is_flag=True, help="Download nothing.")
 threads_option = click.option(
     "--threads",
     type=int,

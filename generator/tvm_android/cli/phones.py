@@ -21,7 +21,7 @@ def device() -> None:
 def _shared(command: Callable[..., None]) -> Callable[..., None]:
     for option in (
         json_option,
-        click.option("--junit", metavar="FILE", help="Write JUnit XML too."),
+        click.option("--junit", type=click.Path(), metavar="FILE", help="Write JUnit XML too."),
         click.option(
             "--timeout",
             type=click.FloatRange(0),
@@ -34,7 +34,7 @@ def _shared(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--serial", "serials", multiple=True, help="A phone. Repeatable.  [default: all]"
         ),
-        click.argument("folder", metavar="DIR"),
+        click.argument("folder", type=click.Path(), metavar="DIR"),
     ):
         command = option(command)
     return command
@@ -66,7 +66,7 @@ def rpc() -> None:
 
 
 @rpc.command()
-@click.argument("folder", metavar="DIR")
+@click.argument("folder", type=click.Path(), metavar="DIR")
 @click.option("--serial", help="Serve from this phone, through adb.  [default: this machine]")
 @click.option(
     "--host", default="127.0.0.1", show_default=True, help="Whoever reaches it can run any code."

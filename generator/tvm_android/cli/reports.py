@@ -108,12 +108,11 @@ def compilation(report: Report) -> Iterator[str]:
 
 
 def demonstration(report: Report) -> Iterator[str]:
-    yield "Which way do the stripes in picture.npy run? The generated class says:"
-    yield from (f"  {name:11}{share:6.1%}" for name, share in report["probs"].items())
-    yield (
-        f"That is within {report['error']:.0e} of NumPy.\nProject: {report['folder']}\nAAR: "
-        f"{report['aar']}"
-    )
+    if report["probs"]:
+        yield "Which way do the stripes in picture.npy run? The generated class says:"
+        yield from (f"  {name:11}{share:6.1%}" for name, share in report["probs"].items())
+        yield f"That is within {report['error']:.0e} of NumPy."
+    yield f"Project: {report['folder']}\nAAR: {report['aar']}"
 
 
 def phones(report: Report) -> Iterator[str]:
@@ -148,10 +147,24 @@ def phones(report: Report) -> Iterator[str]:
 
 def build(report: Report) -> Iterator[str]:
     yield f"Project: {report['folder']} ({report['class']})"
+    if not report["aar"]:
+        yield f"Next: tvm-android build {report['folder']}"
+        return
+    sizes = report["sizes"]
+    yield f"AAR: {report['aar']} ({sizes['aar'] / 1e6:.2f} MB)"
+    for path, size in sizes["libraries"].items():
+        yield f"  {size / 1e6:8.2f} MB  {path}"
+    for model, abis in sizes["models"].items():
+        for abi, size in abis.items():
+            yield f"  {size / 1e6:8.2f} MB    of which {model}, for {abi}"
+    for title, key in (("Sample", "apk"), ("Tuner", "tuner"), ("Published", "published")):
+        if report[key]:
+            yield f"{title}: {report[key]}"
+
+
+def cache(report: Report) -> Iterator[str]:
+    yield from (f"{size / 1e6:10.1f} MB  {kind}" for kind, size in report["bytes"].items())
     yield (
-        f"AAR: {report['aar']}" if report["aar"] else f"Next: tvm-android build {report['folder']}"
+        f"{sum(report['bytes'].values()) / 1e6:10.1f} MB  "
+        f"{'removed from' if report['cleared'] else 'in'} {report['folder']}"
     )
-    if report["apk"]:
-        yield f"Sample: {report['apk']}"
-    if report["tuner"]:
-        yield f"Tuner: {report['tuner']}"

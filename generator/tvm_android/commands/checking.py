@@ -10,6 +10,7 @@ from tvm_android.cache import cache_root
 from tvm_android.errors import ToolError
 from tvm_android.model import Build, Function
 from tvm_android.native.toolchain import find_ndk, zig
+from tvm_android.paths import typed_path
 from tvm_android.pipeline.drawing import draw_text
 from tvm_android.pipeline.interfaces import default_output_names
 from tvm_android.project.config import FILE_NAME, read_config
@@ -22,7 +23,7 @@ from tvm_android.tools import adb, desktop_tvm, gradle, jdk, process, qemu
 
 def inspect(path: str | Path, *more: str | Path) -> dict[str, Any]:
     """Describes a model's files or a project, without running anything."""
-    paths = [Path(item).expanduser() for item in (path, *more)]
+    paths = [typed_path(item) for item in (path, *more)]
     if not more and (paths[0].suffix.lower() == ".toml" or (paths[0] / FILE_NAME).is_file()):
         return _project(load_project(read_config(paths[0])))
     described = [item for artifact in read_artifacts(paths) for item in _artifact(artifact)]
@@ -104,7 +105,7 @@ def _project(project: Project) -> dict[str, Any]:
 
 def verify(path: str | Path, *, allow_4k_pages: bool = False) -> dict[str, Any]:
     """Audits an AAR or an APK. "ok" is false when any finding is an error."""
-    audit = audit_package(Path(path).expanduser(), allow_4k_pages=allow_4k_pages)
+    audit = audit_package(typed_path(path), allow_4k_pages=allow_4k_pages)
     return {
         "ok": audit.ok,
         **asdict(audit),

@@ -16,6 +16,7 @@ from tvm_android.compiler.relax_modules import relax_sample
 from tvm_android.compiler.samples import reference_sample
 from tvm_android.errors import InputError
 from tvm_android.execution.arrays import Given
+from tvm_android.paths import typed_path
 from tvm_android.targets import ABIS, parse_abi
 from tvm_android.tensors import Dim
 from tvm_android.tuning.choosing import Tuning
@@ -51,7 +52,7 @@ def compile(
     key: str = "",
 ) -> dict[str, Any]:
     """Compiles an ONNX or torch.export file to a bundle, if it passes a check on a sample."""
-    path, settings = Path(model).expanduser(), _settings(abis, float16, winograd, tolerance, opencl)
+    path, settings = typed_path(model), _settings(abis, float16, winograd, tolerance, opencl)
     out = _destination(out, path)
     if not tune and any((trials, tune_seconds, rpc, tracker, key)):
         raise InputError("Those options are for tuning.", "Add --tune.")
@@ -70,7 +71,7 @@ def compile(
         settings = replace(
             settings,
             tuning=Tuning(
-                Path(records).expanduser() if records else out.with_suffix(".tuning.json"), search
+                typed_path(records) if records else out.with_suffix(".tuning.json"), search
             ),
         )
     content = read_file(path).content
@@ -142,7 +143,7 @@ def _settings(
 
 
 def _destination(out: str | Path, source: Path | None) -> Path:
-    path = Path(out).expanduser()
+    path = typed_path(out)
     if path.is_dir() or (source and path.resolve() == source.resolve()):
         raise InputError(
             f"Cannot write the bundle over {path}.", "Give --out a file name such as model.tvm."

@@ -12,7 +12,9 @@ from tvm_android.commands.building import new
 from tvm_android.commands.running import run
 from tvm_android.errors import CheckError
 from tvm_android.execution.exchange import Array
+from tvm_android.paths import typed_path
 from tvm_android.project.creation import require_vacant
+from tvm_android.targets import runs_sdks
 
 _DIRECTIONS = {"horizontal": (0, 1), "vertical": (1, 0), "rising": (-1, 1), "falling": (1, 1)}
 _SIDE = 32
@@ -57,20 +59,22 @@ def _expected(picture: Array) -> Array:
 
 def demo(out: str | Path = "tvm-android-demo") -> dict[str, Any]:
     """Builds a project and its AAR, and runs it through Java on a picture of rising stripes."""
-    require_vacant(Path(out).expanduser())
+    require_vacant(typed_path(out))
     with tempfile.TemporaryDirectory() as scratch:
         onnx.save(_model(), source := Path(scratch, "stripes.onnx"))
         built = new([source], out=out, build=True)
     rows, columns = np.indices((_SIDE, _SIDE))
     picture = np.sin((rows + columns) * 0.7).astype(np.float32)[None, None]
     np.save(built.folder / "picture.npy", picture)
+    made = {"folder": str(built.folder), "aar": str(built.aar)}
+    if not runs_sdks():
+        return {**made, "probs": None, "error": None}
     (probs,) = run(built.folder, {"picture": picture}).values()
     error = float(np.abs(probs[0] - _expected(picture)).max())
     if not error < 1e-5:
         raise CheckError(f"The demo's result differs from NumPy's by {error}.")
     return {
-        "folder": str(built.folder),
-        "aar": str(built.aar),
+        **made,
         "probs": dict(zip(_DIRECTIONS, probs[0].tolist(), strict=True)),
         "error": error,
     }

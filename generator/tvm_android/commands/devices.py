@@ -11,6 +11,7 @@ from tvm_android.commands.building import build
 from tvm_android.commands.running import check_options
 from tvm_android.errors import CheckError, InputError, TvmAndroidError
 from tvm_android.execution.phones import collect_report
+from tvm_android.paths import typed_path
 from tvm_android.progress import say
 from tvm_android.project.config import parse_config, read_config
 from tvm_android.targets import parse_abi
@@ -57,7 +58,7 @@ def _on_phones(
     junit: str | Path | None,
 ) -> dict[str, Any]:
     check_options(threads, device)
-    sdk = parse_config(read_config(Path(folder).expanduser())).sdk
+    sdk = parse_config(read_config(typed_path(folder))).sdk
     phones, package = adb.phones(serials), f"{sdk.package}.sample"
     apk = build(folder, apk=True).apk
 
@@ -86,7 +87,7 @@ def _on_phones(
     with ThreadPoolExecutor(len(phones)) as pool:
         reports = list(pool.map(attempt, phones))
     if junit is not None:
-        replace_file(Path(junit).expanduser(), _junit(reports))
+        replace_file(typed_path(junit), _junit(reports))
     return {"ok": not any(report["exit_status"] for report in reports), "devices": reports}
 
 

@@ -12,6 +12,7 @@ from tvm_android.execution.arrays import Given, fit_inputs, save_arrays
 from tvm_android.execution.desktop import Times, run_in_java
 from tvm_android.execution.exchange import Array
 from tvm_android.model import has_rule
+from tvm_android.paths import typed_path
 from tvm_android.pipeline.spec import DEVICE_CHOICES
 from tvm_android.progress import say
 from tvm_android.project.config import read_config
@@ -35,7 +36,7 @@ def run(
     if abi is not None and system_root is None:
         raise InputError("--abi chooses the library for --system-root.", "Give both, or neither.")
     check_options(threads, device)
-    project = load_project(read_config(Path(folder).expanduser()))
+    project = load_project(read_config(typed_path(folder)))
     arrays, sizes = fit_inputs([item.port for item in project.pipeline.inputs], inputs)
     if system_root is None:
         results, times = run_in_java(project, arrays, sizes, threads=threads, device=device)
@@ -44,7 +45,7 @@ def run(
     else:
         target = parse_abi(abi) if abi else project.targets[0]
         results = run_under_android(
-            project, arrays, Path(system_root).expanduser(), target, threads, device
+            project, arrays, typed_path(system_root), target, threads, device
         )
     named = {
         item.port.name: array
@@ -52,7 +53,7 @@ def run(
         if array is not None
     }
     if output is not None:
-        save_arrays(Path(output).expanduser(), named)
+        save_arrays(typed_path(output), named)
     return named
 
 
@@ -68,7 +69,7 @@ def bench(
     if runs < 1:
         raise InputError(f"Cannot time {runs} runs.", "Ask for at least 1.")
     check_options(threads, device)
-    project = load_project(read_config(Path(folder).expanduser()))
+    project = load_project(read_config(typed_path(folder)))
     arrays, sizes = fit_inputs(
         [item.port for item in project.pipeline.inputs], inputs or {}, make_up=True
     )

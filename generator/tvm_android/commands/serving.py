@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tvm_android.commands.building import build
 from tvm_android.errors import InputError
+from tvm_android.paths import typed_path
 from tvm_android.progress import say
 from tvm_android.project.config import read_config
 from tvm_android.project.loading import load_project
@@ -56,7 +57,7 @@ def rpc_serve(
         settings.update(
             tracker_host=LOOPBACK if serial else tracker_host, tracker_port=str(tracker_port)
         )
-    project = load_project(read_config(Path(folder).expanduser()))
+    project = load_project(read_config(typed_path(folder)))
     if serial is None:
         serving = on_desktop(settings, say, opencl=project.opencl)
     else:

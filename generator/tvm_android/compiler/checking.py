@@ -3,12 +3,16 @@
 import json
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from tvm_android.artifacts.bundle import Sample
+from tvm_android.compiler.codegen import Lowered, compile_objects
+from tvm_android.compiler.host_library import link_for_host
+from tvm_android.compiler.processors import this_processor
 from tvm_android.errors import CheckError
 from tvm_android.execution.exchange import Array
 from tvm_android.model import has_rule
@@ -16,7 +20,7 @@ from tvm_android.native.support import compiler_helpers, system_libraries
 from tvm_android.native.toolchain import Toolchain
 from tvm_android.native.units import build_units
 from tvm_android.resources import wheel
-from tvm_android.targets import DESKTOP, MIN_API
+from tvm_android.targets import DESKTOP, MIN_API, runs_sdks
 from tvm_android.tools import process
 
 
@@ -34,25 +38,53 @@ class Trial:
 def run_trial(
     executable: bytes, objects: Sequence[bytes], function: str, inputs: Sequence[Array]
 ) -> Trial:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder, toolchain = Path(scratch), Toolchain(DESKTOP)
-        (folder / "executable").write_bytes(executable)
-        for number, data in enumerate(objects):
-            (folder / f"{number}.o").write_bytes(data)
-        for number, array in enumerate(inputs):
-            np.save(folder / f"input{number:05}.npy", array)
+    """Of a bundle's build for the desktop."""
+
+    def link(folder: Path) -> Path:
+        toolchain = Toolchain(DESKTOP)
+        paths = [folder / f"{number}.o" for number in range(len(objects))]
+        for path, data in zip(paths, objects, strict=True):
+            path.write_bytes(data)
         helpers = build_units(toolchain, [compiler_helpers(toolchain)])
         toolchain.link(
             folder / "kernels.so",
-            [*sorted(folder.glob("*.o")), *helpers, *system_libraries(toolchain, MIN_API)],
+            [*paths, *helpers, *system_libraries(toolchain, MIN_API)],
             ["-shared", "--gc-sections"],
         )
+        return folder / "kernels.so"
+
+    return _run(executable, link, function, inputs)
+
+
+def try_here(lowered: Lowered, sample: Sample, objects: Sequence[bytes] | None = None) -> Trial:
+    """On any desktop. `objects` are the desktop's, if they have been compiled already."""
+    inputs = list(sample.inputs.values())
+    if runs_sdks():
+        return run_trial(
+            lowered.executable,
+            objects or compile_objects(lowered, this_processor()),
+            sample.function,
+            inputs,
+        )
+    return _run(
+        lowered.executable, lambda folder: link_for_host(lowered, folder), sample.function, inputs
+    )
+
+
+def _run(
+    executable: bytes, link: Callable[[Path], Path], function: str, inputs: Sequence[Array]
+) -> Trial:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch)
+        (folder / "executable").write_bytes(executable)
+        for number, array in enumerate(inputs):
+            np.save(folder / f"input{number:05}.npy", array)
         command: process.Command = [
             sys.executable,
             "-P",
             Path(__file__).with_name("trial.py"),
             wheel("tvm") / "lib",
-            folder,
+            link(folder),
             function,
         ]
         finished = process.attempt(command, env={"TVM_NUM_THREADS": "1"})

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from tvm_android.artifacts.bundle import Bundle, Code, Sample, bundle_builds, write_bundle
-from tvm_android.compiler.checking import relative_error, run_trial
+from tvm_android.compiler.checking import relative_error, try_here
 from tvm_android.compiler.codegen import compile_objects, lower
 from tvm_android.compiler.gpu_checking import run_on_opencl
 from tvm_android.compiler.gpu_codegen import compile_gpu, plan_gpu
@@ -20,7 +20,7 @@ from tvm_android.execution.exchange import Array
 from tvm_android.model import Model
 from tvm_android.native.selection import select_builds
 from tvm_android.progress import say
-from tvm_android.targets import MIN_API, Target
+from tvm_android.targets import MIN_API, Target, runs_sdks
 from tvm_android.tuning.choosing import Tuning, tuned_kernels
 
 TOLERANCE = 1e-4
@@ -65,7 +65,10 @@ def export(
         gpu = plan_gpu(lowered, library) if settings.opencl else None
     shared = time.perf_counter() - start
     code, seconds = [], {}
-    processors = [this_processor(), *(ANDROID[target] for target in settings.targets)]
+    processors = [
+        *([this_processor()] if runs_sdks() else []),
+        *(ANDROID[target] for target in settings.targets),
+    ]
     tuned = (
         tuned_kernels(settings.tuning, lowered, library, sample, processors)
         if settings.tuning
@@ -100,8 +103,8 @@ def export(
     )
     bundle = Bundle(lowered.executable, code, sample, tolerance)
     builds = bundle_builds(bundle, "The compiled model")
-    for target in (this_processor().target, *settings.targets):
-        select_builds(Model("model", builds), target, MIN_API)
+    for processor in processors:
+        select_builds(Model("model", builds), processor.target, MIN_API)
     for function in (
         function
         for function in builds[0].functions
@@ -109,11 +112,10 @@ def export(
     ):
         raise InputError(f"The compiled model cannot be used: {function.obstacle}.")
 
-    trial = run_trial(
-        lowered.executable, code[0].objects, sample.function, list(sample.inputs.values())
-    )
+    with quiet():
+        trial = try_here(lowered, sample, code[0].objects)
     errors = _errors(trial.outputs, bundle, "compiled model", advice)
-    on_gpu = run_on_opencl(bundle) if gpu else None
+    on_gpu = run_on_opencl(bundle) if gpu and runs_sdks() else None
     gpu_errors = on_gpu and _errors(on_gpu, bundle, "OpenCL build", advice)
     write_bundle(bundle, out)
     return {

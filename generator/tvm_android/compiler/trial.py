@@ -1,6 +1,7 @@
 """Runs a compiled model once, as a program of its own so that a crash is only a message.
 
-python trial.py RUNTIME FOLDER reads FOLDER's executable, kernels.so and input*.npy. It writes
+python trial.py RUNTIME KERNELS FUNCTION reads the executable and input*.npy beside KERNELS. It
+writes
 output*.npy, and prints each kernel's seconds as JSON. It loads TVM's runtime and not its compiler.
 """
 
@@ -31,13 +32,14 @@ def _aligned(array: Any) -> Any:
     return tvm_ffi.from_dlpack(copy)
 
 
-def main(runtime: Path, folder: Path, function: str) -> None:
-    for name in ("libtvm_runtime.so", "libtvm_runtime_extra.so"):
-        ctypes.CDLL(str(runtime / name), ctypes.RTLD_GLOBAL)
+def main(runtime: Path, kernels: Path, function: str) -> None:
+    folder = kernels.parent
+    for name in ("tvm_runtime", "tvm_runtime_extra"):
+        ctypes.CDLL(str(next(runtime.glob(f"*{name}{kernels.suffix}"))), ctypes.RTLD_GLOBAL)
     executable = tvm_ffi.get_global_func("ffi.Module.load_from_file.relax.VMExecutable")(
         str(folder / "executable")
     )
-    executable.import_module(tvm_ffi.load_module(folder / "kernels.so"))
+    executable.import_module(tvm_ffi.load_module(kernels))
     vm = executable["vm_load_executable"]()
     vm["vm_initialization"](_CPU, 0, _POOLED)
     inputs = [_aligned(np.load(path)) for path in sorted(folder.glob("input*.npy"))]

@@ -1,8 +1,10 @@
 """The facts about an ELF file that the rest of the tool needs."""
 
 import io
+import mmap
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, cast
 
 from elftools.elf.elffile import ELFFile
 
@@ -84,8 +86,14 @@ def read_elf(data: bytes, source: str) -> Elf:
         ) from error
 
 
+def imports_of(path: Path) -> frozenset[str]:
+    """Without reading the rest, which may be large."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        return read_elf(cast(bytes, data), str(path)).imports
+
+
 def _read(data: bytes) -> Elf:
-    file: Any = ELFFile(io.BytesIO(data))
+    file: Any = ELFFile(data if isinstance(data, mmap.mmap) else io.BytesIO(data))
     sections = list(file.iter_sections())
     headers = list(file.iter_segments())
     if any(header["p_offset"] + header["p_filesz"] > len(data) for header in headers):

@@ -10,6 +10,7 @@ import numpy as np
 from tvm_android.artifacts.files import read_file
 from tvm_android.errors import InputError, some, suggest
 from tvm_android.execution.exchange import Array, numpy_dtype
+from tvm_android.paths import typed_path
 from tvm_android.tensors import Port, TensorType
 from tvm_android.writing import replace_file
 
@@ -61,9 +62,7 @@ def made_up(port: Port, sizes: dict[str, int]) -> Array:
 
 
 def _fit(port: Port, given: Given, sizes: dict[str, int]) -> Array:
-    array = (
-        load_array(Path(given).expanduser()) if isinstance(given, Path | str) else np.asarray(given)
-    )
+    array = load_array(typed_path(given)) if isinstance(given, Path | str) else np.asarray(given)
     dims, dtype = port.type.shape or (), port.type.dtype or "float32"
     context = "".join(
         f", with {symbol} = {sizes[symbol]}" for symbol in port.type.symbols if symbol in sizes

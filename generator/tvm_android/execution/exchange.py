@@ -10,7 +10,6 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,7 +19,12 @@ Array = NDArray[Any]
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
-    return np.dtype(ml_dtypes.bfloat16 if name == "bfloat16" else name)
+    if name != "bfloat16":
+        return np.dtype(name)
+    import ml_dtypes  # It takes up to a second.
+
+    halved: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return halved
 
 
 def write_tensors(path: Path, arrays: Iterable[Array]) -> None:

@@ -1,8 +1,11 @@
-"""Constant C initializers, and the file of bytes that they point into."""
+"""Constant C initializers, and the bytes that they point into."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from typing import BinaryIO
+from pathlib import Path
+from typing import Any
+
+from elftools.elf.elffile import ELFFile
 
 ALIGNMENT = 128
 """Kernels from TVM 0.7 to 0.9 assume this much."""
@@ -47,17 +50,44 @@ def c_type(dtype: tuple[int, int, int], shape: Sequence[object] | None) -> str:
     )
 
 
-class DataFile:
-    """Stores each distinct run of bytes once, however many builds have it."""
+class Data:
+    """Has each distinct run of bytes once, however many builds have it.
 
-    def __init__(self, file: BinaryIO) -> None:
-        self.file = file
-        self.offsets: dict[bytes, int] = {}
+    The plan only reserves their place. They are written into the linked library, which spares the
+    assembler and the linker from holding copies of the weights.
+    """
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._runs: dict[bytes, tuple[int, bytes | memoryview]] = {}
+
+    @property
+    def digest(self) -> bytes:
+        return b"".join(self._runs)
 
     def place(self, data: bytes | memoryview) -> str:
         key = hashlib.sha256(data).digest()
-        if key not in self.offsets:
-            self.file.write(bytes(-self.file.tell() % ALIGNMENT))
-            self.offsets[key] = self.file.tell()
-            self.file.write(data)
-        return f"tvma_data + {self.offsets[key]}"
+        if key not in self._runs:
+            self.size += -self.size % ALIGNMENT
+            self._runs[key] = self.size, data
+            self.size += len(data)
+        return f"tvma_data + {self._runs[key][0]}"
+
+    def declaration(self) -> str:
+        return (
+            f'__asm__(".section .rodata.tvma_data, \\"a\\", %nobits; .balign {ALIGNMENT}; '
+            f'tvma_data: .zero {self.size + 1}; .text");\n'
+            'extern const char tvma_data[] __attribute__((visibility("hidden")));'
+        )
+
+    def write_into(self, linked: Path, symbols: Path) -> None:
+        """`symbols` is the same library, unstripped."""
+        if not self._runs:
+            return
+        with symbols.open("rb") as unstripped, linked.open("r+b") as file:
+            elf: Any = ELFFile(unstripped)
+            (symbol,) = elf.get_section_by_name(".symtab").get_symbol_by_name("tvma_data")
+            (start,) = ELFFile(file).address_offsets(symbol["st_value"], self.size)
+            for offset, data in self._runs.values():
+                file.seek(start + offset)
+                file.write(data)

@@ -1,16 +1,18 @@
 """Links the runtime, the plan and every model given as objects into one library."""
 
+import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tvm_android.cache import cached, digest, folder_digest
-from tvm_android.elf.reader import read_elf
+from tvm_android.elf.reader import imports_of, read_elf
 from tvm_android.elf.rename import rename_symbols
 from tvm_android.errors import ToolError, some
 from tvm_android.model import Build
-from tvm_android.native.plan import DATA_FILE, Placed, write_plan
+from tvm_android.native.c_tables import Data
+from tvm_android.native.plan import Placed, write_plan
 from tvm_android.native.repair import plan_repairs, private_name, write_repaired
 from tvm_android.native.runtime import c_api, own_flags, runtime_api, runtime_objects
 from tvm_android.native.support import system_libraries
@@ -102,7 +104,12 @@ def build_libraries(job: NativeJob) -> list[Path]:
     return sorted(folder.glob("*.so"), key=lambda path: (path.name != job.library, path.name))
 
 
-def model_objects(job: NativeJob, folder: Path) -> tuple[list[Path], list[Placed]]:
+def symbols_of(library: Path) -> Path:
+    """The SDK's library as it was before stripping, with the same build id."""
+    return library.parent / "symbols" / library.name
+
+
+def model_objects(job: NativeJob, folder: Path) -> tuple[list[Path], list[Placed], Data]:
     """Writes the models' objects with their symbols made distinct, and compiles the plan."""
     objects: list[Path] = []
     placed: list[Placed] = []
@@ -112,16 +119,18 @@ def model_objects(job: NativeJob, folder: Path) -> tuple[list[Path], list[Placed
             defined = sorted(
                 {
                     symbol
-                    for data in build.objects
-                    for symbol in read_elf(data, build.source).exports
+                    for code in build.objects
+                    for symbol in read_elf(code, build.source).exports
                 }
             )
+            # The original name stays in the new one, for whoever reads a crash report.
             symbols = {
-                symbol: f"tvma_model{len(placed)}_{number}" for number, symbol in enumerate(defined)
+                symbol: f"tvma_model{len(placed)}_{number}_{re.sub('[^A-Za-z0-9_]', '_', symbol)}"
+                for number, symbol in enumerate(defined)
             }
-            for data in build.objects:
+            for code in build.objects:
                 objects.append(folder / f"model{len(objects)}.o")
-                objects[-1].write_bytes(rename_symbols(data, {**runtime_api(build), **symbols}))
+                objects[-1].write_bytes(rename_symbols(code, {**runtime_api(build), **symbols}))
             # No SDK's own library has a "-" in its name.
             placed.append(
                 Placed(
@@ -133,21 +142,19 @@ def model_objects(job: NativeJob, folder: Path) -> tuple[list[Path], list[Placed
                 )
             )
     features = set(job.baseline).union(*(build.cpu_features for build in job.builds))
-    with (folder / DATA_FILE).open("wb") as data_file:
-        source = write_plan(
-            job.pipeline, placed, job.java_class, job.fingerprint, features, data_file
-        )
+    data = Data()
+    source = write_plan(job.pipeline, placed, job.java_class, job.fingerprint, features, data)
     (folder / "plan.c").write_text(source, encoding="utf-8")
     job.toolchain.compile(
         folder / "plan.c", folder / "plan.o", [f"-I{NATIVE / 'runtime'}", *own_flags()], cwd=folder
     )
-    return [*objects, folder / "plan.o"], placed
+    return [*objects, folder / "plan.o"], placed, data
 
 
 def _link(job: NativeJob, runtime: Sequence[Path], folder: Path) -> None:
     target, work = job.toolchain.target, folder / "work"
     work.mkdir()
-    objects, placed = model_objects(job, work)
+    objects, placed, data = model_objects(job, work)
     aliases = {}
     for item in placed:
         if item.library:
@@ -172,7 +179,6 @@ def _link(job: NativeJob, runtime: Sequence[Path], folder: Path) -> None:
             "-z",
             "nodelete",
             "--icf=all",
-            "--strip-all",
             *LAYOUT_FLAGS,
         ),
         *(
@@ -196,11 +202,21 @@ def _link(job: NativeJob, runtime: Sequence[Path], folder: Path) -> None:
             else []
         ),
     ]
-    job.toolchain.link(
-        folder / job.library, [*runtime, *objects, *system_libraries(job.toolchain, job.api)], flags
+    # The linker's own hash would differ between the two libraries, and would miss the data.
+    identity = digest(
+        *(path.read_bytes() for path in (*runtime, *objects, work / "exports.map")),
+        data.digest,
+        job.library,
     )
+    inputs = [*runtime, *objects, *system_libraries(job.toolchain, job.api)]
+    stripped, unstripped = folder / job.library, symbols_of(folder / job.library)
+    unstripped.parent.mkdir()
+    for output, more in ((unstripped, []), (stripped, ["--strip-all"])):
+        job.toolchain.link(output, inputs, [*flags, f"--build-id=0x{identity[:40]}", *more])
     if target.android and not job.toolchain.ndk:
-        _check_imports(folder / job.library, objects)
+        _check_imports(stripped, objects)
+    for output in (stripped, unstripped):
+        data.write_into(output, unstripped)
     shutil.rmtree(work)
 
 
@@ -211,7 +227,7 @@ def _check_imports(library: Path, models: Sequence[Path]) -> None:
     allowed.update(
         name for path in models[:-1] for name in read_elf(path.read_bytes(), path.name).imports
     )
-    if extra := sorted(read_elf(library.read_bytes(), library.name).imports - allowed):
+    if extra := sorted(imports_of(library) - allowed):
         raise ToolError(
             "The runtime imports functions that have not been checked against Android's ABI: "
             f"{some(extra, 200)}.",

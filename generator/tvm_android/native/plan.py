@@ -1,13 +1,11 @@
-"""Writes a pipeline as the C tables of plan.h, with its weights in one file beside them."""
+"""Writes a pipeline as the C tables of plan.h."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import BinaryIO
 
 from tvm_android.model import Build, Weight
 from tvm_android.native.c_tables import (
-    ALIGNMENT,
-    DataFile,
+    Data,
     c_array,
     c_enum,
     c_list,
@@ -23,8 +21,6 @@ from tvm_android.pipeline.interfaces import fixed_batch
 from tvm_android.pipeline.spec import DEVICE_CHOICES
 from tvm_android.targets import CPU_FEATURES
 from tvm_android.tensors import DTYPES
-
-DATA_FILE = "data.bin"
 
 _ACCEPTS = {
     "<": "kTvmaLess",
@@ -54,10 +50,9 @@ def write_plan(
     java_class: str,
     fingerprint: str,
     cpu_features: Iterable[str],
-    data_file: BinaryIO,
+    data: Data,
 ) -> str:
-    """Returns the C source, which includes DATA_FILE."""
-    data = DataFile(data_file)
+    """Returns the C source, and adds to `data`."""
     slots = len(pipeline.slot_names)
     symbols = [name for placed in builds for name in placed.symbols.values()]
     plan = c_struct(
@@ -84,16 +79,14 @@ def write_plan(
     return "\n".join(
         [
             '#include "plan.h"',
-            f'__asm__(".section .rodata.tvma_data, \\"a\\"; .balign {ALIGNMENT}; tvma_data: '
-            f'.incbin \\"{DATA_FILE}\\"; .text");',
-            'extern const char tvma_data[] __attribute__((visibility("hidden")));',
+            data.declaration(),
             *(f"extern char {name}[];" for name in symbols),
             f"const TvmaPlan tvma_plan = {plan};\n",
         ]
     )
 
 
-def _build(placed: Placed, data: DataFile) -> str:
+def _build(placed: Placed, data: Data) -> str:
     def weight(item: Weight) -> str:
         in_blob = placed.library is not None and item.offset is not None
         constant = -1 if item.constant is None else item.constant
@@ -122,7 +115,7 @@ def _build(placed: Placed, data: DataFile) -> str:
 
 
 def _stage(
-    pipeline: Pipeline, stage: Stage, freed: Sequence[int], builds: Sequence[Placed], data: DataFile
+    pipeline: Pipeline, stage: Stage, freed: Sequence[int], builds: Sequence[Placed], data: Data
 ) -> str:
     axes = {link.port.name: link.batch_axis for link in stage.inputs if link.batch_axis is not None}
     entries: dict[str, dict[int, str]] = {"cpu": {}, "opencl": {}}

@@ -1,6 +1,7 @@
 """Compilers and linkers: the bundled one in the ziglang wheel, or the user's NDK."""
 
 import os
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,12 +10,13 @@ from tvm_android.errors import ToolError
 from tvm_android.resources import NATIVE, wheel, wheel_versions
 from tvm_android.targets import Target
 from tvm_android.tools import process
+from tvm_android.tools.process import executable
 
 Arguments = Sequence[str | Path]
 
 
 def zig() -> Path:
-    return wheel("ziglang") / "zig"
+    return wheel("ziglang") / executable("zig")
 
 
 def zig_lib() -> Path:
@@ -40,7 +42,7 @@ class Toolchain:
 
     @property
     def _clang(self) -> list[str | Path]:
-        return [self.ndk / "bin" / "clang"] if self.ndk else [zig(), "clang"]
+        return [self.ndk / "bin" / executable("clang")] if self.ndk else [zig(), "clang"]
 
     def compile(
         self, source: Path, output: Path, flags: Arguments, cwd: Path | None = None
@@ -73,13 +75,18 @@ class Toolchain:
         command: list[str | Path] = [zig(), "ld.lld", *flags]
         if self.ndk:
             command = [
-                self.ndk / "bin" / "clang++",
+                self.ndk / "bin" / executable("clang++"),
                 f"--target={self.target.triple}",
                 "-static-libstdc++",
             ]
             for flag in flags:
                 command += [flag] if flag in ("-shared", "-pie") else ["-Xlinker", flag]
-        process.run(f"link {output.name}", [*command, *inputs, "-o", output])
+        # Windows allows a command 32,000 characters, which a long pipeline's objects would pass.
+        with tempfile.TemporaryDirectory() as scratch:
+            listed = Path(scratch, "inputs")
+            paths = (Path(path).absolute().as_posix().replace('"', '\\"') for path in inputs)
+            listed.write_text("".join(f'"{path}"\n' for path in paths), encoding="utf-8")
+            process.run(f"link {output.name}", [*command, f"@{listed}", "-o", output])
 
     def _headers(self, cxx: bool) -> list[str]:
         """The wheel has no Android libc, so musl's headers stand in behind our corrections."""

@@ -27,8 +27,13 @@ class SdkSpec(_Table):
     opencl: bool | None = None
     cpu_features: list[str] = []
     allow_4k_pages: bool = False
+    max_size_mb: Annotated[Number, Field(gt=0)] | None = None
     runtime_package: str | None = None
     toolchain: Literal["bundled", "ndk"] = "bundled"
+
+    @property
+    def coordinates(self) -> str:
+        return f"{self.package}:{self.name.lower()}:{self.version}"
 
     @property
     def runtime(self) -> str:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 from tomlkit.exceptions import TOMLKitError
 
 from tvm_android.errors import InputError, Place, suggest
+from tvm_android.paths import typed_path
 from tvm_android.pipeline import spec
 from tvm_android.project.text import read_text
 
@@ -36,10 +37,7 @@ class Config:
     """None when it was made from the command line."""
 
     def resolve(self, written: str) -> Path:
-        as_is = self.folder / Path(written).expanduser()
-        return (
-            as_is if as_is.exists() else self.folder / Path(written.replace("\\", "/")).expanduser()
-        )
+        return typed_path(written, self.folder)
 
     @contextmanager
     def located(self) -> Iterator[None]:

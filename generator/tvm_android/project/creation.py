@@ -15,6 +15,7 @@ from tvm_android.artifacts.files import Content, sniff
 from tvm_android.artifacts.gathering import is_companion
 from tvm_android.errors import InputError
 from tvm_android.model import Model
+from tvm_android.paths import typed_path
 from tvm_android.pipeline.chaining import chain
 from tvm_android.pipeline.interfaces import Interface, default_function, model_interface
 from tvm_android.pipeline.ordering import INPUT, check_name
@@ -24,6 +25,10 @@ from tvm_android.project.loading import Project
 from tvm_android.project.names import JAVA_KEYWORDS, taken_class_names, upper_camel
 from tvm_android.project.rendering import java_path
 from tvm_android.project.sources import compiled_files
+from tvm_android.resources import TEMPLATES, own_version
+from tvm_android.writing import replace_file
+
+_STAGING = ".tvm-android-"
 
 
 def group_artifacts(arguments: Sequence[str | Path]) -> dict[str, list[Path]]:
@@ -32,8 +37,8 @@ def group_artifacts(arguments: Sequence[str | Path]) -> dict[str, list[Path]]:
     name = ""
     for argument in arguments:
         given, separator, rest = str(argument).partition("=")
-        named = bool(separator) and not Path(argument).exists() and "/" not in given
-        path = Path(rest if named else argument).expanduser()
+        named = bool(separator) and not Path(argument).exists() and not {"/", "\\"} & set(given)
+        path = typed_path(rest if named else argument)
         if named:
             check_name("model", given)
             name = given
@@ -147,14 +152,21 @@ def copy_inputs(project: Project, folder: Path) -> Config:
             document["self_test"][side][name] = copy(source, f"self-test/{source.name}")
     text = tomlkit.dumps(document)
     (folder / FILE_NAME).write_text(text, encoding="utf-8")
-    (folder / ".gitignore").write_text(
-        "/.gradle/\n/build/\n/*/build/\n/dist/\n/local.properties\n/.tvm-android/lock\n"
-    )
+    # These are written once, and are the user's from then on.
+    for name, seed in (
+        (".gitignore", "gitignore"),
+        (".gitattributes", "gitattributes"),
+        (".github/workflows/tvm-android.yml", "workflow.yml"),
+    ):
+        content = (TEMPLATES / "seeds" / seed).read_bytes()
+        replace_file(folder / name, content.replace(b"@VERSION@", own_version().encode()))
     return Config(text, folder, folder / FILE_NAME)
 
 
 def require_vacant(out: Path) -> None:
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+    if out.exists() and (
+        not out.is_dir() or any(not path.name.startswith(_STAGING) for path in out.iterdir())
+    ):
         raise InputError(
             f"{out} exists and is not an empty folder.",
             "Choose another --out. To update a project, run `tvm-android build`.",
@@ -170,10 +182,9 @@ def staged(out: Path) -> Iterator[Path]:
         raise InputError(
             f"Cannot make {out}, because {nearest} is a file.", "Choose another --out."
         )
-    with tempfile.TemporaryDirectory(prefix=".tvm-android-", dir=nearest) as scratch:
+    with tempfile.TemporaryDirectory(prefix=_STAGING, dir=nearest) as scratch:
         yield Path(scratch)
         out.mkdir(parents=True, exist_ok=True)
-        if any(path != Path(scratch) for path in out.iterdir()):
-            require_vacant(out)
+        require_vacant(out)
         for path in list(Path(scratch).iterdir()):
             path.rename(out / path.name)

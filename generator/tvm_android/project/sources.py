@@ -8,6 +8,7 @@ from tvm_android.artifacts.gathering import model_files
 from tvm_android.cache import cached, digest, folder_digest
 from tvm_android.progress import say
 from tvm_android.resources import TEMPLATES, wheel_versions
+from tvm_android.targets import runs_sdks
 
 
 def compiled_files(paths: Sequence[Path], *, opencl: bool) -> list[Path]:
@@ -20,8 +21,16 @@ def compiled_files(paths: Sequence[Path], *, opencl: bool) -> list[Path]:
     ]
 
 
-def _bundle(source: Path, opencl: bool) -> Path:
+def source_files(source: Path) -> list[Path]:
+    """With an ONNX model's external data."""
+    if sniff(source) is not Content.ONNX:
+        return [source]
     from tvm_android.compiler.onnx_files import data_files
+
+    return [source, *data_files(source)]
+
+
+def _bundle(source: Path, opencl: bool) -> Path:
     from tvm_android.compiler.processors import this_processor
 
     name = f"{source.stem}.tvm"
@@ -32,12 +41,12 @@ def _bundle(source: Path, opencl: bool) -> Path:
         say(f"Compiling {source}")
         compile(source, out=folder / name, opencl=opencl)
 
-    files = [source, *(data_files(source) if sniff(source) is Content.ONNX else [])]
+    files = source_files(source)
     compiler = (
         folder_digest(Path(__file__).parents[1] / "compiler", "*.py"),
         folder_digest(TEMPLATES / "kernels"),
         str(wheel_versions()),
-        this_processor().cpu,
+        this_processor().cpu if runs_sdks() else "",
     )
     return (
         cached(

@@ -8,6 +8,7 @@ from filelock import FileLock
 from tvm_android.cache import cache_root
 from tvm_android.errors import ToolError
 from tvm_android.progress import say
+from tvm_android.tools.network import is_offline
 
 _FINISHED = ".installed"
 
@@ -30,6 +31,11 @@ def install(package: str, version: str, *, alone: bool = False) -> Path:
     prefix.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{prefix}.lock"):
         if not installed(package, version):
+            if is_offline():
+                raise ToolError(
+                    f"{package} {version} is not in the cache, and downloads are turned off.",
+                    "Build once without --offline, or put that version on PATH.",
+                )
             say(f"Installing {package} {version} from conda-forge into {prefix}")
             try:
                 asyncio.run(_install(package, version, prefix, alone))

@@ -10,6 +10,7 @@ from tvm_android.errors import ToolError
 from tvm_android.resources import TEMPLATES
 from tvm_android.tools import conda, process
 from tvm_android.tools.jdk import require_jdk
+from tvm_android.tools.network import is_offline
 
 VERSION = "9.3.1"
 
@@ -17,7 +18,7 @@ VERSION = "9.3.1"
 def _launcher_under(home: Path) -> Path | None:
     jars = (
         jar
-        for depth in ("", "*/", "*/*/")
+        for depth in ("", "*/", "*/*/", "*/*/*/")
         for jar in home.glob(f"{depth}lib/gradle-launcher-{VERSION}.jar")
     )
     return next((jar.parents[1] / "bin" / "gradle" for jar in jars), None)
@@ -38,15 +39,29 @@ def require_gradle() -> Path:
     raise ToolError(f"The installed Gradle {VERSION} is not usable.", "Put that version on PATH.")
 
 
+def _command() -> process.Command:
+    """What Gradle's script runs. On Windows the script is a batch file, which mangles arguments."""
+    library = require_gradle().parents[1] / "lib"
+    return [
+        require_jdk().tool("java"),
+        "-Xmx64m",
+        "-XX:TieredStopAtLevel=1",
+        "-jar",
+        library / f"gradle-gradle-cli-main-{VERSION}.jar",
+    ]
+
+
 def run_gradle(
     project: Path, *arguments: str, online: bool = False, env: Mapping[str, str] | None = None
 ) -> None:
     """Runs with a home of its own and no daemon, leaving the user's own builds alone."""
     network: process.Command = (
-        ["--init-script", TEMPLATES / "network.gradle"] if online else ["--offline"]
+        ["--init-script", TEMPLATES / "network.gradle"]
+        if online and not is_offline()
+        else ["--offline"]
     )
     finished = process.attempt(
-        [require_gradle(), "--no-daemon", *network, "--console=plain", *arguments],
+        [*_command(), "--no-daemon", *network, "--console=plain", *arguments],
         cwd=project,
         env={
             "JAVA_HOME": str(require_jdk().home),
@@ -55,7 +70,12 @@ def run_gradle(
         },
     )
     if finished.returncode != 0:
-        raise ToolError(f"Gradle failed in {project}:\n{_cause(finished)}")
+        advice = (
+            "Build once without --offline, to fill the cache."
+            if "offline mode" in finished.stderr
+            else ""
+        )
+        raise ToolError(f"Gradle failed in {project}:\n{_cause(finished)}", advice)
 
 
 def _cause(finished: process.Finished) -> str:

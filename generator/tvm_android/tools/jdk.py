@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tvm_android.errors import ToolError
-from tvm_android.tools import conda
+from tvm_android.tools import conda, process
 
 VERSION = "17"
 
@@ -17,7 +17,7 @@ class Jdk:
     home: Path
 
     def tool(self, name: str) -> Path:
-        return self.home / "bin" / name
+        return self.home / "bin" / process.executable(name)
 
     @property
     def jni_header(self) -> Path:

@@ -7,6 +7,7 @@ from filelock import FileLock
 from platformdirs import user_data_path
 
 from tvm_android.errors import InputError
+from tvm_android.paths import typed_path
 from tvm_android.tools import process
 from tvm_android.tools.jdk import require_jdk
 from tvm_android.writing import replacing
@@ -19,7 +20,7 @@ _DEBUG_PASSWORD = "android"
 def signing_environment() -> dict[str, str]:
     """What gradle/Packager.java reads, on top of our own environment."""
     if chosen := os.environ.get(KEYSTORE):
-        path = Path(chosen).expanduser().absolute()
+        path = typed_path(chosen).absolute()
         if not path.is_file():
             raise InputError(f"{KEYSTORE} is {path}, which is not a file.", "Correct or unset it.")
         if not os.environ.get(PASSWORD):

@@ -12,6 +12,10 @@ Command = Sequence[str | Path]
 Finished = subprocess.CompletedProcess[str]
 
 
+def executable(name: str) -> str:
+    return f"{name}.exe" if os.name == "nt" else name
+
+
 def attempt(
     command: Command,
     *,

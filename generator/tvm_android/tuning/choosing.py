@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from tvm_android.artifacts.bundle import Sample
-from tvm_android.compiler.checking import run_trial
-from tvm_android.compiler.codegen import Lowered, compile_objects
-from tvm_android.compiler.processors import Processor, this_processor
+from tvm_android.compiler.checking import try_here
+from tvm_android.compiler.codegen import Lowered
+from tvm_android.compiler.processors import Processor
 from tvm_android.compiler.program import Library
 from tvm_android.progress import say
 from tvm_android.tuning.records import Records, key_of, read_records
@@ -35,12 +35,7 @@ def tuned_kernels(
     )
     functions = tunable(lowered, library)
     if tuning.search:
-        trial = run_trial(
-            lowered.executable,
-            compile_objects(lowered, this_processor()),
-            sample.function,
-            list(sample.inputs.values()),
-        )
+        trial = try_here(lowered, sample)
         tune(
             tuning.search,
             lowered,

@@ -1,0 +1,16 @@
+import shutil
+
+import pytest
+
+import tvm_android
+
+
+@pytest.fixture(scope="session")
+def released(shelf, tmp_path_factory):
+    out = tmp_path_factory.mktemp("released") / "project"
+    return tvm_android.new([shelf / "classifier"], out=out, name="Vision", build=True)
+
+
+@pytest.fixture
+def copy(released, tmp_path):
+    return shutil.copytree(released.folder, tmp_path / "another plaçe")

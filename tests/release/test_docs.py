@@ -1,0 +1,123 @@
+"""The docs' examples run, their links lead somewhere, and the messages that they quote exist."""
+
+import re
+import shlex
+import shutil
+
+import click
+import pytest
+import tvm
+
+import tvm_android
+from support import old, zoo
+from support.graphs import graph, saved
+from support.projects import cli
+from support.tools import REPOSITORY
+from tvm_android.cli import main
+from tvm_android.execution.desktop import build_for_desktop
+from tvm_android.project.config import read_config
+from tvm_android.project.loading import load_project
+from tvm_android.tools import process
+
+PAGES = {
+    path.stem: path
+    for path in (REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md")))
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^ *```{language}\n(.*?)^ *```", PAGES[page].read_text(), re.S | re.M)
+
+
+def commands(page):
+    lines = (
+        shlex.split(line, comments=True)
+        for block in blocks(page, "sh")
+        for line in block.splitlines()
+    )
+    return [words[1:] for words in lines if words[0] == "tvm-android"]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if commands(page)])
+def test_commands(page, tmp_path, monkeypatch):
+    """Those that need a phone are only parsed, and the README's alone go on to run Gradle."""
+    monkeypatch.chdir(tmp_path)
+    saved(
+        graph(
+            "float[n, 3, 224, 224] pixels",
+            "probs",
+            "m = GlobalAveragePool(pixels) f = Flatten(m) probs = Softmax(f)",
+        ),
+        tmp_path,
+    )
+    old.triple(
+        tmp_path / "app/src/main/assets",
+        names=("deploy_lib_cpu.so", "deploy_graph.json", "deploy_param.params"),
+    )
+    for name, build in (("arm64", "aarch64-android"), ("x86_64", "x86_64-linux")):
+        shutil.copy(old.OLD / f"convnet/{build}-cpu/factory.so", f"net-{name}.so")
+    for words in commands(page):
+        command, rest = main, words
+        while isinstance(command, click.Group):
+            command, rest = command.commands[rest[0]], rest[1:]
+        command.make_context(command.name, list(rest))
+        if page == "README" or (words[0] in ("new", "compile") and "--tune" not in words):
+            result = cli(*(word for word in words if word != "--build"))
+            assert result.exit_code == 0, result.output
+
+
+def test_the_project_file_and_the_java(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    module = zoo.module(
+        main=({"pixels": [1, 8]}, lambda _, x: (zoo.op.nn.softmax(x), zoo.op.negative(x)))
+    )
+    exec(
+        blocks("artifacts", "python")[0].replace('"model-', '"backbone-'),
+        {"tvm": tvm, "module": module},
+    )
+    zoo.export_both(zoo.dense(8, 3, name="features"), tmp_path, "head")
+    (tmp_path / "tvm-android.toml").write_text(blocks("project-file", "toml")[0])
+    examples = [
+        block.replace("while (running)", "for (int i = 0; i < 2; i++)")
+        for page in PAGES
+        for block in blocks(page, "java")
+    ]
+    assert len(examples) >= 4
+    source = f"""
+        import com.example.vision.*;
+        import com.example.vision.tvm.*;
+        class Examples {{
+          static float[] pixels = new float[8], frame = pixels, probs = new float[8];
+          public static void main(String[] args) {{ {"".join(f"{{ {example} }}" for example in examples)} System.out.print(probs[0]); }}
+        }}"""
+    sdk = build_for_desktop(load_project(read_config(tmp_path)), {"Examples.java": source})
+    assert process.run("run the examples", [*sdk.java("-Xcheck:jni"), "Examples"]).endswith("0.125")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text()):
+        text = (PAGES[page].parent / (target or PAGES[page].name)).read_text()
+        headings = [
+            re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
+            for heading in re.findall(r"^#+ (.*)", text, re.M)
+        ]
+        assert anchor in ("", *headings)
+
+
+def test_quoted_messages_and_functions_exist():
+    files = (
+        path
+        for folder in ("generator", "templates")
+        for path in (REPOSITORY / folder).rglob("*")
+        if path.suffix in (".py", ".java", ".cc", ".c", ".h")
+    )
+    source = re.sub(r'"\s*\+?\s*f?"', "", "".join(path.read_text() for path in files))
+    assert [
+        message
+        for message in re.findall(r"^\| `(.*?)`", PAGES["troubleshooting"].read_text(), re.M)
+        if message not in source
+    ] == []
+    assert [
+        name for name in tvm_android.__all__ if f"`{name}" not in PAGES["commands"].read_text()
+    ] == ["TvmAndroidError"]

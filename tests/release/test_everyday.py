@@ -1,0 +1,201 @@
+"""The command line's comforts, files as people have them, limits, and other desktops."""
+
+import io
+import json
+import platform
+import shlex
+import shutil
+import tarfile
+
+import click
+import numpy as np
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import tvm_android
+from support import zoo
+from support.graphs import graph, saved
+from support.projects import cli, project, refused, write_config
+from support.tools import REPOSITORY
+from tvm_android.artifacts.bundle import read_bundle
+from tvm_android.artifacts.files import File, read_file, unpack
+from tvm_android.cache import KINDS, cache_root
+from tvm_android.cli import main
+from tvm_android.compiler.codegen import lower
+from tvm_android.compiler.host_library import link_for_host
+from tvm_android.compiler.onnx_import import import_onnx
+from tvm_android.compiler.optimization import optimize
+from tvm_android.errors import InputError
+
+MODEL = graph(
+    "float[n, 9, 12, 12] x, int64[2] ids",
+    "y, rows",
+    "c = Conv(x, w) y = Sin(c) rows = Gather(table, ids)",
+    w=(17, 9, 3, 3),
+    table=(5, 4),
+)
+
+
+def test_every_command_has_json():
+    def leaves(command):
+        return (
+            [leaf for child in command.commands.values() for leaf in leaves(child)]
+            if isinstance(command, click.Group)
+            else [command]
+        )
+
+    assert [
+        command.name
+        for command in leaves(main)
+        if not any("--json" in option.opts for option in command.params)
+    ] == []
+
+
+def test_completion():
+    assert "_TVM_ANDROID_COMPLETE" in cli("completion", "zsh").stdout
+    env = {
+        "_TVM_ANDROID_COMPLETE": "bash_complete",
+        "COMP_WORDS": "tvm-android build --pu",
+        "COMP_CWORD": "2",
+    }
+    assert CliRunner().invoke(main, env=env, prog_name="tvm-android").stdout == "plain,--publish\n"
+
+
+def test_the_cache_is_shown_and_only_our_part_cleared(released, tmp_path, monkeypatch):
+    assert {path.name for path in cache_root().iterdir()} <= set(KINDS)
+    monkeypatch.setenv("TVM_ANDROID_CACHE", str(tmp_path))
+    for name in ("objects", "photos"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "file").write_bytes(bytes(5))
+    assert json.loads(cli("cache", "--json").stdout)["bytes"] == {"objects": 5}
+    assert cli("cache", "clear").exit_code == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["photos"]
+
+
+def test_the_workflows_use_real_commands(released):
+    for path in (
+        released.folder / ".github/workflows/tvm-android.yml",
+        REPOSITORY / ".github/workflows/desktops.yml",
+    ):
+        scripts = [
+            step.get("run", "")
+            for job in yaml.safe_load(path.read_text())["jobs"].values()
+            for step in job["steps"]
+        ]
+        commands = [
+            shlex.split(line)[1:]
+            for script in scripts
+            for line in script.splitlines()
+            if line.startswith("tvm-android ")
+        ]
+        assert commands
+        for name, *arguments in commands:
+            main.commands[name].make_context(name, arguments)
+
+
+@pytest.mark.parametrize(
+    "written", ["~/mes modèles/head", "~\\mes modèles\\head", "mes modèles\\head\\"]
+)
+def test_paths(written, shelf, tmp_path, monkeypatch):
+    shutil.copytree(shelf / "head", tmp_path / "mes modèles/head")
+    monkeypatch.setenv("TVM_ANDROID_CACHE", str(cache_root()))
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    assert len(project(tmp_path, f"models.m.artifacts = ['{written}']").models["m"].builds) == 2
+    assert cli("new", f"m={written}", "--out", "~/out", "--abi", "arm64").exit_code == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_labels(encoding, shelf, tmp_path):
+    (tmp_path / "labels.txt").write_bytes('café\r\nb \r\n"c"\r\n\r\n'.encode(encoding))
+    body = f"""
+        models.m.artifacts = ["{shelf}/head"]
+        stages = [{{ model = "m" }}, {{ op = "top_k", k = 1, labels = "labels.txt", inputs = {{ x = "m.output" }} }}]
+    """
+    if encoding == "cp1252":
+        with pytest.raises(InputError, match=r"labels\.txt:1: this is not UTF-8"):
+            project(tmp_path, body)
+    else:
+        assert project(tmp_path, body).pipeline.stages[1].labels == ("café", "b", '"c"')
+
+
+def test_arrays_in_any_layout(shelf, tmp_path):
+    write_config(tmp_path, f'models.m.artifacts = ["{shelf}/dynamic"]')
+    x = zoo.noise(3, 8)
+    np.save(tmp_path / "x.npy", np.asfortranarray(x.astype(">f8")))
+    np.testing.assert_allclose(
+        tvm_android.run(tmp_path, {"x": tmp_path / "x.npy"})["output0"],
+        zoo.classify(x)[0],
+        atol=1e-6,
+    )
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is empty"),
+        (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
+        (b"\n<!DOCTYPE html><title>404", "web page"),
+    ],
+)
+def test_what_stands_in_for_a_file(content, cause, shelf, tmp_path):
+    write_config(tmp_path, f'models.m.artifacts = ["{shelf}/head"]')
+    (path := tmp_path / "file").write_bytes(content)
+    out = ("--out", tmp_path / "out")
+    for command in (
+        ("inspect", path),
+        ("verify", path),
+        ("new", path, *out),
+        ("new", "--config", path, *out),
+        ("compile", path, *out),
+        ("run", tmp_path, "--input", f"features={path}"),
+    ):
+        assert cause in refused(*command)
+
+
+def test_limits_are_met_before_anything_is_read():
+    def header(name, size):
+        info = tarfile.TarInfo(name)
+        info.size = size
+        return info.tobuf()
+
+    for data in (header("huge", 5 << 30) + bytes(1024), header("one", 0) * 10_001):
+        with pytest.raises(InputError, match="beyond the limits"):
+            unpack(File("bomb.tar", data))
+
+
+def test_no_member_is_written_anywhere(shelf, tmp_path):
+    with (
+        tarfile.open(shelf / "head/arm64-v8a.tar") as good,
+        tarfile.open(tmp_path / "m.tar", "w") as evil,
+    ):
+        for member in good:
+            data, member.name = good.extractfile(member).read(), f"../../{member.name}"
+            evil.addfile(member, io.BytesIO(data))
+    tvm_android.new([tmp_path / "m.tar"], out=tmp_path / "a/b/out")
+    assert not list(tmp_path.rglob("*.o"))
+
+
+def test_another_desktop_compiles_checks_and_builds(tmp_path, monkeypatch):
+    """This is still Linux, but it takes the path that macOS and Windows take."""
+    monkeypatch.setattr(platform, "libc_ver", lambda: ("other", ""))
+    report = tvm_android.compile(saved(MODEL, tmp_path), out=tmp_path / "m.tvm", abis=["arm64"])
+    assert max(report["errors"].values()) < 1e-5
+    assert [code.target for code in read_bundle(read_file(tmp_path / "m.tvm")).code] == [
+        "arm64-v8a"
+    ]
+    tvm_android.new([tmp_path / "m.tvm"], out=tmp_path / "out")
+    result = cli("bench", tmp_path / "out")
+    assert (result.exit_code, "tvm-android device" in result.stderr) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "magic"),
+    [("Darwin", "arm64", b"\xcf\xfa\xed\xfe"), ("Windows", "AMD64", b"MZ")],
+)
+def test_the_check_links_for_other_desktops(system, machine, magic, tmp_path):
+    lowered = lower(*optimize(import_onnx(MODEL), float16=False, use_winograd=True))
+    data = link_for_host(lowered, tmp_path, system, machine).read_bytes()
+    assert data.startswith(magic)
+    assert all(f"__tvm_ffi_{name}".encode() in data for name in (*lowered.sources, "take"))

@@ -1,0 +1,185 @@
+"""Reproducible AARs, their records and symbols, publishing, and working offline."""
+
+import base64
+import hashlib
+import io
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+from elftools.elf.elffile import ELFFile
+
+import tvm_android
+from support import zoo
+from support.projects import cli, refused
+from tvm_android.cache import cache_root
+from tvm_android.execution.desktop import build_for_desktop
+from tvm_android.project.config import read_config
+from tvm_android.project.loading import load_project
+from tvm_android.tools import gradle
+
+LIBRARY = "arm64-v8a/libcom_example_vision.so"
+
+
+def test_another_folder_cache_time_and_locale_give_the_same_aar(released, copy, tmp_path):
+    for made in ("dist", "build", "sdk/build", "sdk/src/main/jniLibs"):
+        shutil.rmtree(copy / made)
+    (tmp_path / "cold cache").mkdir()
+    if (cache_root() / "tools").exists():
+        (tmp_path / "cold cache/tools").symlink_to(cache_root() / "tools")
+    env = {
+        **os.environ,
+        "TVM_ANDROID_CACHE": str(tmp_path / "cold cache"),
+        "TZ": "Asia/Tokyo",
+        "PYTHONHASHSEED": "7",
+    }
+    subprocess.run(
+        [sys.executable, "-m", "tvm_android", "build", "--offline"],
+        cwd=copy,
+        env=env,
+        umask=0o077,
+        check=True,
+    )
+    assert (copy / "dist" / released.aar.name).read_bytes() == released.aar.read_bytes()
+
+
+def test_no_path_is_in_it_and_its_record_is_true(released, shelf):
+    with (
+        zipfile.ZipFile(released.aar) as aar,
+        zipfile.ZipFile(io.BytesIO(aar.read("classes.jar"))) as jar,
+    ):
+        everything = b"".join(
+            archive.read(name) for archive in (aar, jar) for name in archive.namelist()
+        )
+        record = json.loads(aar.read("META-INF/tvm-android.json"))
+    places = (
+        released.folder.parent,
+        cache_root(),
+        sys.prefix,
+        tvm_android.__path__[0],
+        "site-packages",
+    )
+    assert [place for place in places if str(place).encode() in everything] == []
+    assert record["tools"]["apache-tvm"].startswith("0.27")
+    assert record["models"] == {
+        "classifier": sorted(
+            hashlib.sha256(path.read_bytes()).hexdigest()
+            for path in (shelf / "classifier").iterdir()
+        )
+    }
+
+
+def test_the_symbols_fit_the_library(released):
+    with zipfile.ZipFile(released.aar) as aar:
+        shipped = ELFFile(io.BytesIO(aar.read(f"jni/{LIBRARY}")))
+    kept = ELFFile(
+        io.BytesIO((released.folder / "dist/vision-1.0.0-symbols" / LIBRARY).read_bytes())
+    )
+    for name in (".note.gnu.build-id", ".text", ".rodata"):
+        first, second = (elf.get_section_by_name(name) for elf in (shipped, kept))
+        assert (first["sh_addr"], first.data()) == (second["sh_addr"], second.data())
+    assert shipped.get_section_by_name(".symtab") is None
+    assert any(
+        symbol.name.endswith("tvm_ffi_softmax")
+        for symbol in kept.get_section_by_name(".symtab").iter_symbols()
+    )
+
+
+CONSUMER = """
+plugins { id 'application' }
+repositories { maven { url = file('../repo') } }
+configurations { sdk }
+dependencies {
+    sdk 'com.example.vision:vision:1.0.0'
+    implementation files({ zipTree(configurations.sdk.singleFile).matching { include 'classes.jar' }.singleFile })
+}
+application { mainClass = 'App' }
+run { systemProperty 'java.library.path', System.getenv('LIBRARIES') }
+"""
+
+
+def test_a_second_project_resolves_and_runs_it(copy, tmp_path):
+    result = cli("build", copy, "--publish", tmp_path / "repo", "--json", "--offline")
+    assert json.loads(result.stdout)["published"] == "com.example.vision:vision:1.0.0"
+    stem = tmp_path / "repo/com/example/vision/vision/1.0.0/vision-1.0.0"
+    assert "<packaging>aar</packaging>" in stem.with_name(f"{stem.name}.pom").read_text()
+    assert (
+        stem.with_name(f"{stem.name}.aar").read_bytes()
+        == (copy / "dist/vision-1.0.0.aar").read_bytes()
+    )
+    for kind, ending in (("sources", "java"), ("javadoc", "html")):
+        assert (
+            f"com/example/vision/Vision.{ending}"
+            in zipfile.ZipFile(f"{stem}-{kind}.jar").namelist()
+        )
+    app, x = tmp_path / "app", zoo.noise(1, 8)
+    (app / "src/main/java").mkdir(parents=True)
+    (app / "settings.gradle").touch()
+    (app / "build.gradle").write_text(CONSUMER)
+    (app / "src/main/java/App.java").write_text(
+        f"""public class App {{ public static void main(String[] args) throws Exception {{
+          float[] x = {{{", ".join(f"{value}f" for value in x[0])}}};
+          float first = com.example.vision.Vision.create().run(x).output0().toFloatArray()[0];
+          java.nio.file.Files.writeString(java.nio.file.Path.of("result"), "" + first); }} }}"""
+    )
+    libraries = build_for_desktop(load_project(read_config(copy)), {}).libraries
+    gradle.run_gradle(app, "run", env={"LIBRARIES": str(libraries)})
+    assert float((app / "result").read_text()) == pytest.approx(zoo.classify(x)[0][0, 0], abs=1e-6)
+
+
+def test_publishing_to_a_url_and_a_proxy(copy, monkeypatch):
+    """One server on loopback plays both parts."""
+    stored, wanted = {}, "Basic " + base64.b64encode(b"ci:p@ss word").decode()
+
+    class Repository(BaseHTTPRequestHandler):
+        def do_PUT(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            allowed = self.headers["Authorization"] == wanted
+            if allowed and self.command == "PUT":
+                stored[self.path] = body
+            self.send_response(401 if not allowed else 201 if self.command == "PUT" else 404)
+            self.send_header("WWW-Authenticate", 'Basic realm="test"')
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        do_GET = do_HEAD = do_PUT
+
+        def do_CONNECT(self):
+            stored["tunnel"] = self.path
+            self.send_error(403)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Repository) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("HTTPS_PROXY", url)
+        monkeypatch.setenv("TVM_ANDROID_PUBLISH_USER", "ci")
+        monkeypatch.setenv("TVM_ANDROID_PUBLISH_PASSWORD", "p@ss word")
+        results = [
+            cli("build", copy, "--publish", place) for place in (url, "https://maven.invalid")
+        ]
+        server.shutdown()
+    assert [result.exit_code for result in results] == [0, 3], results[0].output
+    assert (
+        stored["/com/example/vision/vision/1.0.0/vision-1.0.0.aar"]
+        == (copy / "dist/vision-1.0.0.aar").read_bytes()
+    )
+    assert stored["tunnel"] == "maven.invalid:443"
+    assert "credentials in it" in refused(
+        "build", copy, "--publish", url.replace("//", "//me:secret@")
+    )
+
+
+def test_offline_with_a_cold_cache_says_so(copy, tmp_path, monkeypatch):
+    monkeypatch.setenv("TVM_ANDROID_CACHE", str(tmp_path / "empty"))
+    monkeypatch.setattr(gradle, "find_gradle", lambda: None)
+    result = cli("build", copy, "--offline")
+    assert (result.exit_code, "once without --offline" in result.stderr) == (3, True)

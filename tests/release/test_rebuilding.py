@@ -1,0 +1,127 @@
+"""Building again: after no change, an upgrade, a kill, a full disk, or beside another build."""
+
+import json
+import os
+import resource
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+
+import numpy as np
+import pytest
+
+import tvm_android
+from support import zoo
+from support.projects import cli, refused
+from support.tools import FIXTURES
+from tvm_android.project.config import parse_config, read_config
+from tvm_android.project.stamp import Stamp
+
+
+def start(folder, **options):
+    return subprocess.Popen(
+        [sys.executable, "-m", "tvm_android", "build", folder],
+        stderr=subprocess.PIPE,
+        text=True,
+        **options,
+    )
+
+
+def change_model(folder):
+    zoo.export(zoo.classifier(2), folder / "models/classifier/arm64-v8a.tar", zoo.ARM64)
+    zoo.export(zoo.classifier(2), folder / "models/classifier/desktop.tar")
+
+
+def test_nothing_changed(released):
+    result = cli("build", released.folder, "--json")
+    assert result.stderr == "Nothing has changed.\n"
+    sizes = json.loads(result.stdout)["sizes"]
+    assert sizes["aar"] == released.aar.stat().st_size
+    assert 4 * (8 * 6 + 6 * 4) < sizes["models"]["classifier"]["arm64-v8a"] < 100_000
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        "tvm-android.toml",
+        "models/classifier/desktop.tar",
+        "sdk/src/main/java/Mine.java",
+        "sdk/custom.gradle",
+        "gradle.properties",
+        "dist/vision-1.0.0.aar",
+    ],
+)
+def test_any_change_is_noticed(changed, copy):
+    def stamp():
+        return Stamp(read_config(copy), parse_config(read_config(copy)), ())
+
+    stamp().save({"aar": "made"})
+    (copy / "notes.txt").write_text("This is not part of the build.")
+    begun = stamp()
+    assert begun.last_result() == {"aar": "made"}
+    with (copy / changed).open("a") as file:
+        file.write("\n")
+    assert stamp().last_result() is None
+    if not changed.startswith("dist"):
+        begun.save({"aar": "made from what was there before the edit"})
+        assert stamp().last_result() is None
+
+
+def test_a_budget(copy, released):
+    change_model(copy)
+    result = cli("build", copy, "--max-size-mb", 0.1)
+    assert (result.exit_code, "of which classifier" in result.stderr) == (1, True)
+    assert (copy / "dist/vision-1.0.0.aar").read_bytes() == released.aar.read_bytes()
+
+
+def test_a_full_disk_a_kill_and_a_race(copy, released):
+    aar, good = copy / "dist/vision-1.0.0.aar", released.aar.read_bytes()
+    zoo.export(
+        zoo.dense(8, 3, seed=time.time_ns()), copy / "models/classifier/arm64-v8a.tar", zoo.ARM64
+    )  # Never yet in the cache.
+    zoo.export(zoo.dense(8, 3), copy / "models/classifier/desktop.tar")
+    with start(
+        copy, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
+    ) as full:
+        assert (full.wait(), aar.read_bytes()) == (3, good)
+    with start(copy, start_new_session=True) as killed:
+        next(line for line in killed.stderr if "Gradle" in line)
+        os.killpg(killed.pid, signal.SIGKILL)
+    assert aar.read_bytes() == good
+    (copy / "sdk/src/main/jniLibs/arm64-v8a/.libcom_example_vision.so.123.draft").write_bytes(
+        b"half"
+    )
+    with start(copy) as first, start(copy) as second:
+        assert sorted(
+            "Nothing has changed" in build.communicate()[1] for build in (first, second)
+        ) == [False, True]
+    assert (first.returncode, second.returncode) == (0, 0)
+    assert aar.read_bytes() != good
+    assert tvm_android.verify(aar)["ok"]
+
+
+def test_a_project_of_format_1_opens_whole(tmp_path):
+    """The fixture is as 0.1.0 wrote it, less third-party files, with a user's work added."""
+    zipfile.ZipFile(FIXTURES / "format-1/project.zip").extractall(tmp_path)
+    mine = {
+        name: (tmp_path / name).read_bytes()
+        for name in (
+            "tvm-android.toml",
+            "sdk/custom.gradle",
+            "sdk/src/main/java/com/example/kept/Mine.java",
+        )
+    }
+    built = tvm_android.build(tmp_path)
+    assert mine == {name: (tmp_path / name).read_bytes() for name in mine}
+    assert b"com/example/kept/Mine.class" in zipfile.ZipFile(built.aar).read("classes.jar")
+    x = zoo.noise(1, 8)
+    outputs = tvm_android.run(tmp_path, {"x": x})
+    np.testing.assert_allclose(outputs["probs"], zoo.classify(x)[0], atol=1e-6)
+    np.testing.assert_allclose(
+        outputs["scores"], zoo.classify(x)[1] @ zoo.weights(6, 3, 2), atol=1e-5
+    )
+    record = tmp_path / ".tvm-android/files.json"
+    record.write_text(record.read_text().replace('"format": 1', '"format": 2'))
+    assert "Upgrade tvm-android" in refused("build", tmp_path)
