@@ -12,9 +12,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_debug_key(tmp_path_factory):
+def settings_for_tests(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
+        patch.setenv("TVM_ANDROID_GRADLE_DAEMON", "1")
         yield
 
 

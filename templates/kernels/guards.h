@@ -49,6 +49,14 @@ inline int CheckDivisors(Call call) {
   });
 }
 
+// The height and width of a window's output.
+inline int CheckWindow(Call call) {
+  const int64_t* sides = call.Sizes(0).data;
+  if (sides[0] > 0 && sides[1] > 0) return 0;
+  return Complain("ValueError", "the input is too small: a layer would give %ld by %ld pixels",
+                  sides[0], sides[1]);
+}
+
 inline int CheckLimit(Call call) {
   const int64_t* sizes = call.Sizes(0).data;
   if (sizes[0] <= sizes[1]) return 0;

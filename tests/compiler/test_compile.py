@@ -430,3 +430,18 @@ def test_the_floored_remainder_of_floats(tmp_path):
     tvm_android.export_module(module, tmp_path / "m.tvm", abis=[])
     (found,) = run_bundle(tmp_path / "m.tvm", {"x": x, "y": y}).values()
     np.testing.assert_array_equal(found, np.mod(x, y))
+
+
+def test_an_image_smaller_than_a_window(tmp_path):
+    model = graph(
+        "float[1, 16, h, w] x",
+        "y",
+        "c = Conv(x, a) p = MaxPool<kernel_shape=[3, 3]>(c) y = GlobalAveragePool(p)",
+        a=(16, 16, 7, 7),
+    )
+    tvm_android.compile(saved(model, tmp_path), out=tmp_path / "m.tvm", abis=[])
+    for h, w in ((3, 3), (20, 8)):
+        with pytest.raises(tvm_android.CheckError, match="too small"):
+            run_bundle(tmp_path / "m.tvm", inputs_for(model, h=h, w=w))
+    inputs = inputs_for(model, h=9, w=9)
+    assert_close(run_bundle(tmp_path / "m.tvm", inputs), expected(model, inputs))

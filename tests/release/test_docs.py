@@ -87,6 +87,7 @@ def test_the_project_file_and_the_java(tmp_path, monkeypatch):
         import com.example.vision.*;
         import com.example.vision.tvm.*;
         class Examples {{
+          static Vision vision = Vision.create();
           static float[] pixels = new float[8], frame = pixels, probs = new float[8];
           public static void main(String[] args) {{ {"".join(f"{{ {example} }}" for example in examples)} System.out.print(probs[0]); }}
         }}"""

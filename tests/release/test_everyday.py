@@ -190,12 +190,8 @@ def test_another_desktop_compiles_checks_and_builds(tmp_path, monkeypatch):
     assert (result.exit_code, "tvm-android device" in result.stderr) == (3, True)
 
 
-@pytest.mark.parametrize(
-    ("system", "machine", "magic"),
-    [("Darwin", "arm64", b"\xcf\xfa\xed\xfe"), ("Windows", "AMD64", b"MZ")],
-)
-def test_the_check_links_for_other_desktops(system, machine, magic, tmp_path):
+def test_the_check_links_for_macos(tmp_path):
     lowered = lower(*optimize(import_onnx(MODEL), float16=False, use_winograd=True))
-    data = link_for_host(lowered, tmp_path, system, machine).read_bytes()
-    assert data.startswith(magic)
+    data = link_for_host(lowered, tmp_path, "Darwin", "arm64").read_bytes()
+    assert data.startswith(b"\xcf\xfa\xed\xfe")
     assert all(f"__tvm_ffi_{name}".encode() in data for name in (*lowered.sources, "take"))

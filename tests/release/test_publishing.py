@@ -36,6 +36,7 @@ def test_another_folder_cache_time_and_locale_give_the_same_aar(released, copy, 
     env = {
         **os.environ,
         "TVM_ANDROID_CACHE": str(tmp_path / "cold cache"),
+        "TVM_ANDROID_GRADLE_DAEMON": "0",
         "TZ": "Asia/Tokyo",
         "PYTHONHASHSEED": "7",
     }

@@ -76,7 +76,8 @@ def test_a_budget(copy, released):
     assert (copy / "dist/vision-1.0.0.aar").read_bytes() == released.aar.read_bytes()
 
 
-def test_a_full_disk_a_kill_and_a_race(copy, released):
+def test_a_full_disk_a_kill_and_a_race(copy, released, monkeypatch):
+    monkeypatch.delenv("TVM_ANDROID_GRADLE_DAEMON")
     aar, good = copy / "dist/vision-1.0.0.aar", released.aar.read_bytes()
     zoo.export(
         zoo.dense(8, 3, seed=time.time_ns()), copy / "models/classifier/arm64-v8a.tar", zoo.ARM64

@@ -1,5 +1,6 @@
 """Puts a check before each operator that could crash on bad data, since TVM checks none of them."""
 
+import re
 from typing import Any
 
 import tvm
@@ -15,10 +16,12 @@ _CHECKS = {
     "signed_indices": "CheckIndices<true>",
     "divisors": "CheckDivisors",
     "limit": "CheckLimit",
+    "window": "CheckWindow",
 }
 _GUARDED = ("take", "gather_elements", "gather_nd", "scatter_elements", "scatter_nd")
 _GUARDED_KERNELS = ("take", "gather", "te_gather_nd", "scatter_elements", "scatter_nd")
 _SAFE_KERNELS = ("grid_sample", "dynamic_strided_slice", "resize")
+_WINDOWED = re.compile(rf"{RULE_PREFIX}\d+_(\w*conv|depthwise|pool|resize)")
 _DIVISIONS = ("divide", "floor_divide", "mod", "floor_mod")
 
 
@@ -43,6 +46,12 @@ class _Guard(relax.PyExprMutator):  # type: ignore[misc]
                 for bound in (begin, end):
                     if not isinstance(simplified(bound), int):
                         self._check("limit", relax.ShapeExpr([bound, size]))
+        elif name == "call_dps_packed" and _WINDOWED.match(
+            getattr(call.args[0], "global_symbol", "")
+        ):
+            sides = list(call.ty.shape.values)[1:3]
+            if not all(isinstance(simplified(side), int) for side in sides):
+                self._check("window", relax.ShapeExpr(sides))
         return call
 
     def _check(self, what: str, *arguments: Any) -> None:

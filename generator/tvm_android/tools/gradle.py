@@ -1,5 +1,6 @@
 """Finds or installs the pinned Gradle, and runs it."""
 
+import os
 import re
 import shutil
 from collections.abc import Mapping
@@ -48,20 +49,26 @@ def _command() -> process.Command:
         "-XX:TieredStopAtLevel=1",
         "-jar",
         library / f"gradle-gradle-cli-main-{VERSION}.jar",
+        # A build is over before the optimizing compiler has paid for itself.
+        "-Dorg.gradle.jvmargs=-Xmx1g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
+        "-Dfile.encoding=UTF-8",
     ]
 
 
 def run_gradle(
     project: Path, *arguments: str, online: bool = False, env: Mapping[str, str] | None = None
 ) -> None:
-    """Runs with a home of its own and no daemon, leaving the user's own builds alone."""
+    """Runs with a home of its own, leaving the user's own builds alone."""
     network: process.Command = (
         ["--init-script", TEMPLATES / "network.gradle"]
         if online and not is_offline()
         else ["--offline"]
     )
+    # A daemon would keep the network settings of one build for the next.
+    warm = os.environ.get("TVM_ANDROID_GRADLE_DAEMON") == "1" and not online
+    daemon = ["--daemon", "-Dorg.gradle.daemon.idletimeout=300000"] if warm else ["--no-daemon"]
     finished = process.attempt(
-        [*_command(), "--no-daemon", *network, "--console=plain", *arguments],
+        [*_command(), *daemon, *network, "--console=plain", *arguments],
         cwd=project,
         env={
             "JAVA_HOME": str(require_jdk().home),
