@@ -29,15 +29,15 @@ def library_size(folder: Path, artifacts: list[str]) -> int:
 
 
 def seconds_to_inspect(folder: Path) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     tvm_android.inspect(folder / "m")
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def main(folder: Path) -> None:
     project(chain(folder / "long", 2000), 'models.m.artifacts = ["m"]')
     row("For each node", f"{tvm_android.bench(folder / 'long')['median_ms'] * 1e6 / 2000:.0f} ns")
-    zoo.export(zoo.dense(2, 2), chain(folder, 1, ARM64) / "relax.tar", ARM64)
+    zoo.export(zoo.dense(2, 2, name="other"), chain(folder, 1, ARM64) / "relax.tar", ARM64)
     added = library_size(folder, ["relax.tar", "m"]) - library_size(folder, ["relax.tar"])
     row("Added to the library", f"{added / 1e3:.0f} KB")
     small, large = (
