@@ -40,6 +40,12 @@ def digest(*parts: str | bytes | memoryview) -> str:
     return total.hexdigest()
 
 
+def file_digest(path: Path) -> str:
+    """Its plain SHA-256, without holding it in memory."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def folder_digest(folder: Path, pattern: str = "*") -> str:
     files = sorted((path for path in folder.rglob(pattern) if path.is_file()), key=Path.as_posix)
     return digest(

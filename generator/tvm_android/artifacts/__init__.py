@@ -10,7 +10,7 @@ from tvm_android.artifacts.files import Content, File, read_file, unpack
 from tvm_android.artifacts.gathering import COMPANIONS, code_beside, companions_of, model_files
 from tvm_android.artifacts.graph_binding import likely_inputs, signature
 from tvm_android.artifacts.graph_executor import find_parts, read_graph_build
-from tvm_android.artifacts.graph_json import is_compiled, is_graph, read_graph, read_json
+from tvm_android.artifacts.graph_json import is_graph, read_graph, read_json
 from tvm_android.artifacts.old_blob import read_old_blob
 from tvm_android.artifacts.params import read_params
 from tvm_android.artifacts.recognition import (
@@ -167,14 +167,14 @@ def _described(companions: Sequence[File]) -> tuple[Function, ...]:
 
 def _read_alone(files: Sequence[File]) -> Artifact:
     for file in (file for file in files if file.content is Content.JSON):
-        compiled = is_compiled(read_json(file))
         if not is_graph(file):
+            read_json(file)  # A damaged file is named as such.
             return _refused(file, UNKNOWN, None)
         try:
             read_graph(file)
+        except DamageError:
+            raise
         except InputError as refusal:
-            if compiled:
-                raise
             return Artifact(file.name, "nnvm-graph", None, refusal=refusal)
         lonely = InputError(
             f"{file.name} is a graph with no library beside it that has its kernels.",

@@ -15,8 +15,10 @@ _PORTABLE = re.compile(
 
 def code_machine(elf: Elf) -> Machine:
     """An arm64 Linux library that takes nothing of glibc's own can be fitted to Android."""
+    if elf.machine != Machine("arm64", "glibc"):
+        return elf.machine
     math = {name for name, export in bionic.exports().items() if export.library == "libm.so"}
-    if elf.machine == Machine("arm64", "glibc") and all(
+    if all(
         _PORTABLE.fullmatch(name) or (name in math and not name.startswith(("fe", "_")))
         for name in elf.imports
     ):

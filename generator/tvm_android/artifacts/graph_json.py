@@ -94,7 +94,7 @@ def is_graph(file: File) -> bool:
     )
 
 
-def is_compiled(document: Any) -> bool:
+def _is_compiled(document: Any) -> bool:
     nodes = document.get("nodes") if isinstance(document, dict) else None
     if not isinstance(nodes, list) or "attrs" in document:
         return True
@@ -103,7 +103,7 @@ def is_compiled(document: Any) -> bool:
 
 def read_graph(file: File) -> GraphText:
     document = read_json(file)
-    if not is_compiled(document):
+    if not _is_compiled(document):
         raise InputError(
             f"{file.name} is an nnvm graph that was saved before it was compiled.",
             "Give the graph that nnvm.compiler.build returned, or start again from the original "

@@ -105,11 +105,7 @@ def export(
     builds = bundle_builds(bundle, "The compiled model")
     for processor in processors:
         select_builds(Model("model", builds), processor.target, MIN_API)
-    for function in (
-        function
-        for function in builds[0].functions
-        if function.name == sample.function and function.obstacle
-    ):
+    if (function := builds[0].function(sample.function)) and function.obstacle:
         raise InputError(f"The compiled model cannot be used: {function.obstacle}.")
 
     with quiet():

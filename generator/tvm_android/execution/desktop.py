@@ -112,12 +112,11 @@ def run_in_java(
     device: str = "auto",
 ) -> tuple[list[Array | None], Times]:
     """Gives the outputs of one run, and the times of `runs` further ones."""
-    for stage in project.pipeline.stages:
-        if stage.kind == "java" and not stage.implementation:
-            raise InputError(
-                f"The stage '{stage.name}' is written by the app, so it cannot run here.",
-                'Name its source in the project file: implementation = "path/to/Class.java".',
-            )
+    if project.open_stages:
+        raise InputError(
+            f"The stage '{project.open_stages[0]}' is written by the app, so it cannot run here.",
+            'Name its source in the project file: implementation = "path/to/Class.java".',
+        )
     sdk = build_for_desktop(project, {"Harness.java": render("Harness.java.j2", project)})
     with tempfile.TemporaryDirectory() as scratch:
         given, made, report = (Path(scratch) / name for name in ("inputs", "outputs", "report"))

@@ -1,13 +1,12 @@
 """Brings a project's generated files up to date."""
 
-import hashlib
 import json
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from tvm_android.artifacts.files import Content as Kind
 from tvm_android.artifacts.files import sniff
 from tvm_android.artifacts.gathering import model_files
+from tvm_android.cache import file_digest
 from tvm_android.execution.references import ASSETS, self_test_files
 from tvm_android.native.linking import NativeJob, build_libraries
 from tvm_android.native.repair import plan_repairs
@@ -90,7 +89,7 @@ def _provenance(project: Project) -> bytes:
         files = [file for path in sources for file in source_files(path)] or project.models[
             name
         ].files
-        return sorted(map(_sha256, files))
+        return sorted(map(file_digest, files))
 
     record = {
         "sdk": project.sdk.coordinates,
@@ -104,8 +103,3 @@ def _provenance(project: Project) -> bytes:
         "models": {name: hashes(name) for name in project.models},
     }
     return json.dumps(record, indent=2).encode() + b"\n"
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

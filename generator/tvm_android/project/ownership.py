@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from tvm_android.cache import file_digest
 from tvm_android.errors import InputError, some
 from tvm_android.writing import remove_drafts, replace_file
 
@@ -18,8 +19,7 @@ Content = bytes | Path
 def _checksum(content: Content) -> str:
     """Blind to line ends, which git changes on Windows."""
     if isinstance(content, Path) and content.suffix == ".so":
-        with content.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return file_digest(content)
     data = content.read_bytes() if isinstance(content, Path) else content
     return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
 

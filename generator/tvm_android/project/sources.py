@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tvm_android.artifacts.files import Content, sniff
 from tvm_android.artifacts.gathering import model_files
-from tvm_android.cache import cached, digest, folder_digest
+from tvm_android.cache import cached, digest, file_digest, folder_digest
 from tvm_android.progress import say
 from tvm_android.resources import TEMPLATES, wheel_versions
 from tvm_android.targets import runs_sdks
@@ -51,7 +51,7 @@ def _bundle(source: Path, opencl: bool) -> Path:
     return (
         cached(
             "bundles",
-            digest(name, str(opencl), *compiler, *(digest(file.read_bytes()) for file in files)),
+            digest(name, str(opencl), *compiler, *map(file_digest, files)),
             make,
         )
         / name
